@@ -33,8 +33,6 @@ pub enum ApproximationKind {
     IntroducedStore,
     Noalias,
     Tail,
-    /// Undef in memory that a loop writes.
-    LoopUndef,
     Lifetime,
     Provenance,
     /// Only one of the modules has a local symbol, or they give it different sizes.
@@ -65,9 +63,6 @@ impl ApproximationKind {
             }
             ApproximationKind::Noalias => "`noalias` on a parameter",
             ApproximationKind::Tail => "the `tail` marker",
-            ApproximationKind::LoopUndef => {
-                "what an uninitialised byte gives once a loop has written near it"
-            }
             ApproximationKind::Lifetime => "the size or the lifetime of an allocation",
             ApproximationKind::Provenance => "the provenance that `ptrtoint` exposes",
             ApproximationKind::LocalSymbol => "a local symbol that the two modules do not share",

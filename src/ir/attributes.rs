@@ -189,14 +189,6 @@ impl PointerAttributes {
 }
 
 impl Attributes {
-    /// No attribute but `noundef`.
-    pub fn only_noundef() -> Attributes {
-        Attributes {
-            noundef: true,
-            ..Attributes::default()
-        }
-    }
-
     /// The attributes that affect the ABI, and so must be the same on a call and on its callee.
     pub fn abi_key(&self) -> (&[&'static str], Option<&str>) {
         (

@@ -27,7 +27,7 @@
 //!      implication and its place in [`CallAttributes`] with no more code.
 //!    - A field is read in `frontend/llvm/attributes.rs`: in `read_values` if it is on a parameter
 //!      or a result, and otherwise in `FunctionLevel`. Print it in `print/attributes.rs`, and order
-//!      it in `analysis/implication.rs`, or lockstep would not see that only the target has it.
+//!      it in `analysis/implication.rs`, or the simulation rule would not see that only the target has it.
 //!    - An attribute of a parameter or a result also needs its place in `ORDER` in
 //!      `print/attributes.rs`, since the text must match LLVM's.
 //! 3. For a field, see whether it belongs in these:
@@ -52,9 +52,8 @@
 //! 5. Give it a meaning in `rung/model/interpreter/attributes/` and in `rung/smt/attributes/`, or
 //!    have `frontend/link` record an [`Approximation`] that blocks the proof. The model's fast
 //!    path, `rung/model/columns/`, applies attributes separately, so it too must know of one that
-//!    can occur in a function without memory and calls. If accesses in different iterations can
-//!    break it together, `proof/rules/induction/mod.rs` must refuse a target that adds it, as it
-//!    does for `noalias`. To prove it without a solver, extend `analysis/effects/`.
+//!    can occur in a function without memory and calls. One that says what a value is also
+//!    needs a meaning in `rung/smt/simulation/attributes.rs`. To prove it without a solver, extend `analysis/effects/`.
 //! 6. Add a proved and a refuted fixture to `fixtures/claims`, the latter with `; claim: NAME`, and
 //!    count them in `tests/suite/gates/counts.txt`. Add a generator of false claims to
 //!    `tools/fuzz/claims/plant`. If LLVM 19 lacks the attribute, tell `tests/second_reader`.
@@ -72,8 +71,8 @@
 //! 3. Give it an arm in `rung/model/scalar/`. List it there in `is_signed` if it reads its operands
 //!    as signed, and in `may_be_undefined` if it can be undefined. An arm never sees poison, so
 //!    undefined behaviour goes in `undefined_behaviour` in `integer.rs`.
-//! 4. If it can be undefined or nondeterministic, say so in `analysis/purity.rs`, both for
-//!    `is_pure` and in `is_total`. `search/purity_tests.rs` checks those and `may_be_undefined`
+//! 4. If it can be undefined or nondeterministic, say so in `analysis/purity.rs`, in
+//!    `is_total` or `may_choose`. `search/purity_tests.rs` checks those and `may_be_undefined`
 //!    against the encodings.
 //! 5. Add `fixtures/instructions/NAME.proved.ll` and `NAME.refuted.ll`, and count them in
 //!    `tests/suite/gates/counts.txt`.
@@ -111,7 +110,7 @@ mod types;
 mod vectors;
 
 pub use aliasing::{Aliasing, Field, Scope, TypeNode, TypeTag};
-pub use analysis::{BlockOrder, Catches, Loop, Loops};
+pub use analysis::{BlockOrder, Catches, Loops};
 pub use approximation::{Approximation, ApproximationKind, Direction};
 pub use attributes::{Attributes, FnAttributes, Pointee, PointerAttributes, Range, Usage};
 pub use calls::{

@@ -37,7 +37,7 @@ fn about_arguments(source: &Function, options: &Options) -> Vec<Assumption> {
     }
     match options.undef {
         Undef::None => assumptions.push(Assumption::NoUndefArgument),
-        Undef::Whole if options.partly_undef => {}
+
         Undef::Whole => assumptions.push(Assumption::NoPartlyUndefArgument),
     }
     if !options.poison {

@@ -227,9 +227,7 @@ impl PairChecker<'_> {
 
     /// Runs the rungs on one linked pair.
     fn validate(&self, linked: &Linked, budget: Budget) -> Report {
-        let check_subproblem =
-            |pair, options: &Options, budget| self.check_subproblem(pair, options, budget);
-        let mut validation = Validation::new(linked, self.setup, &check_subproblem, budget);
+        let mut validation = Validation::new(linked, self.setup, budget);
         self.setup.search.run_rungs(&mut validation);
         validation.finish(&self.programs, blank(self.case))
     }

@@ -32,33 +32,6 @@ fn needs_cross_check(rule: Rule) -> bool {
     }
 }
 
-/// When a cross-checked proof passes under [`Vacuity::Fails`] although the source is not known to
-/// have a defined run.
-#[derive(Clone, Copy, PartialEq)]
-enum VacuityExemption {
-    Always,
-    /// Unless the source is shown to have no defined run.
-    IfUndecided,
-    Never,
-}
-
-fn vacuity_exemption(rule: Rule) -> VacuityExemption {
-    match rule {
-        Rule::Identity => VacuityExemption::Always,
-        // The target takes the same steps as the source, so undefined behaviour in the source
-        // cannot hide a change.
-        Rule::Lockstep => VacuityExemption::IfUndecided,
-        Rule::Solver
-        | Rule::Enumeration
-        | Rule::Split
-        | Rule::Chain
-        | Rule::Reference
-        | Rule::Callers
-        | Rule::Discarded
-        | Rule::Symbol => VacuityExemption::Never,
-    }
-}
-
 /// What is needed to test a proof against the model, and for vacuity.
 pub struct CrossCheck<'c, 'p> {
     pub(super) model: &'c Model<'p>,
@@ -73,7 +46,7 @@ impl CrossCheck<'_, '_> {
     /// Whether the source is undefined or poison on every input. `None` if that is undecided.
     fn is_vacuous(&mut self, model_result: &ModelResult) -> Option<bool> {
         let policy = self.smt.options.vacuity;
-        if model_result.saw_defined_run || policy == Vacuity::Ignored {
+        if model_result.saw_defined_run {
             return Some(false);
         }
         if model_result.proves() && !model_result.may_have_defined_run {
@@ -100,8 +73,8 @@ impl CrossCheck<'_, '_> {
             return Err((Limit::Replay, Limit::Replay.to_string()));
         }
         let vacuity_fails = self.smt.options.vacuity == Vacuity::Fails;
-        let exemption = vacuity_exemption(rule);
-        if vacuity_fails && exemption == VacuityExemption::Always {
+
+        if vacuity_fails && rule == Rule::Identity {
             return Ok(());
         }
         let is_vacuous = self.is_vacuous(&model_result);
@@ -110,7 +83,7 @@ impl CrossCheck<'_, '_> {
             Some(false) => {}
             Some(true) if vacuity_fails => return Err((Limit::Vacuous, VACUOUS.into())),
             Some(true) => report.warnings.push(VACUOUS.into()),
-            None if vacuity_fails && exemption == VacuityExemption::IfUndecided => {}
+
             None if vacuity_fails => return Err((Limit::Vacuous, MAYBE_VACUOUS.into())),
             None => report.warnings.push(MAYBE_VACUOUS.into()),
         }

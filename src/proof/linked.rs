@@ -9,11 +9,11 @@ use crate::rung::model::Model;
 use crate::rung::smt::Encodings;
 
 pub struct Linked {
-    /// The pair with the callees that `follow` selects inlined.
+    /// The pair with some callees inlined.
     pub pair: Pair,
     /// The pair as it was read, which is what clang and Alive2 are given.
     pub original: Pair,
-    pub follow: Follow,
+
     /// The memory objects, if the pair has memory accesses or calls.
     objects: Option<Objects>,
 }
@@ -25,7 +25,6 @@ impl Linked {
             objects: pair.has_memory_or_calls().then(|| Objects::of(&pair)),
             pair,
             original: original.clone(),
-            follow,
         }
     }
 

@@ -29,18 +29,19 @@ pub use linked::Linked;
 pub use obstacles::against_refutation;
 pub use options::{Options, PlantedFaults, Vacuity};
 pub use recording::{PairQuery, record_queries};
+pub use rules::simulation;
 pub use rules::split::Platforms;
 pub use rules::{by_chain, by_empty_chain, by_reference};
-pub use rules::{induction, simulation};
 pub use shares::Shares;
-pub use smt::{InductionFailure, SimulationFailure, SmtAnswer, SmtSession, instantiation};
+pub use smt::{SimulationFailure, SmtAnswer, SmtSession, instantiation};
 pub use validation::Validation;
 
 use crate::ir::{Pair, Scalar, Type};
 use crate::rung::evidence::{Environment, Input};
 use crate::runtime::budget::Budget;
-use induction::Induction;
+
 use instantiation::WitnessGuesser;
+use simulation::Simulation;
 use std::collections::BTreeSet;
 use verdict::{Assumption, Derivation, Invariant, Rule};
 
@@ -56,13 +57,13 @@ pub trait Search {
     /// Tries the proof rules of the `smt` rung on a pair, in any order.
     fn run_smt_rules(&self, session: &mut SmtSession<'_>, budget: &Budget);
 
-    /// Proposes plans to the induction rule, which checks them. The result is only text for a
-    /// report: the invariants, or why there is no proof.
-    fn find_induction_plan(
+    /// Leads walks of the simulation rule, which checks them. The result is only text for a report:
+    /// the invariants, or why there is no proof.
+    fn find_simulation(
         &self,
-        induction: &mut Induction<'_, '_>,
+        simulation: &mut Simulation<'_, '_>,
         budget: &Budget,
-    ) -> Result<Vec<Invariant>, InductionFailure>;
+    ) -> Result<Vec<Invariant>, SimulationFailure>;
 
     fn witness_guesser(&self) -> &dyn WitnessGuesser;
 

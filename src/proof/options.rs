@@ -38,20 +38,13 @@ pub struct Options {
     pub alive_tv: Option<PathBuf>,
     /// Whether an argument may be poison.
     pub(crate) poison: bool,
-    /// Whether an argument may be any set of values, such as `and i8 undef, 1`. An argument that
-    /// stands for an instruction of a larger function needs this.
-    pub(crate) partly_undef: bool,
     pub(crate) vacuity: Vacuity,
-    /// Whether the lockstep rule is tried before the solver, in place of after it.
-    pub(crate) lockstep_first: bool,
     /// When false, terms are not simplified and Z3 answers every query.
     pub(crate) simplify: bool,
     /// Whether two identical functions are proved without encoding them.
     pub(crate) trust_identity: bool,
-    /// The window rule is tried first on a source of at least this many instructions.
-    pub(crate) windows_from: usize,
-    /// Whether induction is tried before any unrolling.
-    pub(crate) inducts_first: bool,
+    /// Whether the simulation rule is tried first even on a short pair without memory.
+    pub(crate) simulates_first: bool,
     /// Whether loops are unrolled past `unroll` while time is left.
     pub(crate) deepens: bool,
     /// Whether the report keeps the timings that `--stats` shows.
@@ -67,8 +60,6 @@ pub enum Vacuity {
     /// It does not pass. A function of a real build is meant to run, so a source that is always
     /// undefined was itself miscompiled.
     Fails,
-    /// It passes. The pair is a piece of a larger pair, which is tested for vacuity itself.
-    Ignored,
 }
 
 /// Wrong semantics for a rung, with which tests show that the other rungs catch the mistake.
@@ -97,13 +88,13 @@ impl Default for Options {
             clang: None,
             alive_tv: None,
             poison: true,
-            partly_undef: false,
+
             vacuity: Vacuity::Warns,
-            lockstep_first: false,
+
             simplify: true,
             trust_identity: true,
-            windows_from: Options::LONG_FUNCTION,
-            inducts_first: false,
+
+            simulates_first: false,
             deepens: true,
             stats: false,
             build_cache: Arc::default(),

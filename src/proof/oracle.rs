@@ -2,8 +2,8 @@
 
 use crate::rung::smt::oracle::Oracle;
 use crate::runtime::budget::Budget;
-use crate::solver::decide::{are_equal, are_plainly_equal, contradicts};
-use crate::solver::facts::Context;
+use crate::solver::decide::are_plainly_equal;
+
 use crate::solver::terms::{Term, Terms};
 
 /// The [`Oracle`] that all proofs use. It is trusted, because the encoder replaces a term of the
@@ -19,27 +19,5 @@ impl Oracle for SolverOracle {
         budget: &Budget,
     ) -> bool {
         are_plainly_equal(terms, pair, assumed, budget)
-    }
-
-    fn are_equal_given(
-        &self,
-        terms: &mut Terms,
-        context: &mut Context,
-        pair: [Term; 2],
-        path: &[Term],
-        budget: &Budget,
-    ) -> bool {
-        are_equal(context, terms, pair, path, budget)
-    }
-
-    fn is_impossible(
-        &self,
-        terms: &mut Terms,
-        context: &mut Context,
-        path: &[Term],
-        condition: Term,
-        budget: &Budget,
-    ) -> bool {
-        contradicts(context, terms, path, condition, budget)
     }
 }

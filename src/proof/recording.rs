@@ -52,27 +52,22 @@ pub fn record_queries(pair: &Pair, setup: Setup<'_>, budget: &Budget) -> Recordi
     Recording { queries, is_proof }
 }
 
-/// Returns the queries of a proof by unrolling, or else of a proof by induction, with `true`. If
+/// Returns the queries of a proof by unrolling, or else of a simulation, with `true`. If
 /// neither proves the pair, returns the queries of the unrolling, with `false`.
 fn record_linked(linked: &Linked, setup: Setup<'_>, budget: &Budget) -> (Vec<RecordedQuery>, bool) {
     let mut stats = Stats::default();
     let mut session = SmtSession::recording(linked.smt(setup), &mut stats);
-    let has_loop = linked.pair.has_cycle();
-    let unrolling_budget = if has_loop {
-        budget.share(setup.search.shares().recorded_unrolling)
-    } else {
-        budget.clone()
-    };
+    let unrolling_budget = budget.share(setup.search.shares().recorded_unrolling);
     session.prove_by_unrolling(setup.options.unroll, &unrolling_budget);
     let is_proved = matches!(session.answer(), SmtAnswer::Proved(_));
     let unrolling_queries = session.take_recorded();
-    if !is_proved && has_loop {
-        let is_proved_by_induction = session.prove_by_induction(budget, |induction| {
-            setup.search.find_induction_plan(induction, budget)
-        });
-        if is_proved_by_induction {
-            return (session.take_recorded(), true);
-        }
+    let is_refuted = matches!(session.answer(), SmtAnswer::Refuted(_));
+    if !is_proved
+        && !is_refuted
+        && session
+            .prove_by_simulation(|simulation| setup.search.find_simulation(simulation, budget))
+    {
+        return (session.take_recorded(), true);
     }
     (unrolling_queries, is_proved)
 }

@@ -17,18 +17,9 @@ pub struct Shares {
     /// Looking for a difference that comes from a changed callee, after a pass.
     pub changed_callee: Share,
 
-    /// One subproblem of the lockstep rule, out of the budget for them all.
-    pub lockstep_subproblem: Share,
-    /// One query of the window rule.
-    pub window: Share,
-    /// The last and largest query for a required obligation of an induction.
-    pub obligation: Share,
-    /// Finding witnesses for the source's reads of undef in such an obligation.
-    pub obligation_witnesses: Share,
-
     /// The encoder's search for terms of the source that equal terms of the target.
     pub equivalences: Share,
-    /// Unrolling a pair with loops for `--emit-smt`.
+    /// Unrolling a pair for `--emit-smt`, if the simulation rule may be needed after it.
     pub recorded_unrolling: Share,
     /// Asking whether a pair with memory has a run that exceeds the unroll bound.
     pub longer_run: Share,

@@ -5,7 +5,7 @@
 
 #[cfg(test)]
 mod float_tests;
-mod induction;
+
 #[cfg(test)]
 mod purity_tests;
 mod schedule;
@@ -18,16 +18,17 @@ mod witness;
 
 use crate::frontend::input::Case;
 use crate::ir::{Pair, Scalar, Type};
-use crate::proof::induction::Induction;
 use crate::proof::instantiation::WitnessGuesser;
+use crate::proof::simulation::Simulation;
 use crate::proof::verdict::{Invariant, Report};
 use crate::proof::{
-    self, InductionFailure, Linked, Options, PlantedFaults, Platforms, Search, Setup, Shares,
+    self, Linked, Options, PlantedFaults, Platforms, Search, Setup, Shares, SimulationFailure,
     SmtSession, Validation,
 };
 use crate::rung::clang::Compiled;
 use crate::rung::evidence::{Environment, Input, Validity};
 use crate::runtime::budget::Budget;
+use crate::solver::words::Effort;
 use std::time::Duration;
 
 /// How long [`precompile`] waits for clang.
@@ -119,12 +120,12 @@ impl Search for Heuristics {
         smt_rules::run(session, budget);
     }
 
-    fn find_induction_plan(
+    fn find_simulation(
         &self,
-        induction: &mut Induction<'_, '_>,
+        simulation: &mut Simulation<'_, '_>,
         budget: &Budget,
-    ) -> Result<Vec<Invariant>, InductionFailure> {
-        induction::find_plan(induction, budget)
+    ) -> Result<Vec<Invariant>, SimulationFailure> {
+        simulation::search(simulation, Effort::Full, budget)
     }
 
     fn witness_guesser(&self) -> &dyn WitnessGuesser {

@@ -1,7 +1,6 @@
 //! Tests that the lists of operations that may be undefined or nondeterministic, in
 //! `ir/analysis/purity.rs` and in the model, cover those that are so in `encodings/`.
 
-use crate::ir::analysis::{Purity, is_pure};
 use crate::ir::{Compute, Definition, Flags, Function, Op, Type};
 use crate::rung::model::scalar::may_be_undefined;
 use crate::rung::smt::Encodings;
@@ -22,15 +21,6 @@ fn operations_with(keyword: &str) -> Vec<Op> {
     found
 }
 
-/// The instruction has no flags, attributes, operands or floats, so that only `op` can make it
-/// impure.
-fn has_purity(op: Op, purity: Purity) -> bool {
-    let mut function = Function::default();
-    let definition = Definition::Compute(Compute::new(op, Flags::NONE, Vec::new()));
-    let id = function.add_value("result".into(), Type::Int(8), definition);
-    is_pure(&function, id, purity)
-}
-
 /// Whether `op` counts as defined for all values of its operands.
 fn is_total(op: Op) -> bool {
     let mut function = Function::default();
@@ -42,12 +32,8 @@ fn is_total(op: Op) -> bool {
 
 #[test]
 fn an_operation_with_a_ub_clause_may_be_undefined() {
-    assert!(has_purity(Op::Add, Purity::NeverUndefined) && is_total(Op::Add));
+    assert!(is_total(Op::Add));
     for op in operations_with("ub") {
-        assert!(
-            !has_purity(op, Purity::NeverUndefined),
-            "{op}, in purity.rs"
-        );
         assert!(!is_total(op), "{op}, in is_total");
         assert!(may_be_undefined(op), "{op}, in the model");
     }
@@ -55,8 +41,9 @@ fn an_operation_with_a_ub_clause_may_be_undefined() {
 
 #[test]
 fn an_operation_with_a_choice_clause_is_not_deterministic() {
-    assert!(has_purity(Op::Add, Purity::Deterministic));
+    let may_choose = |op: Op| Compute::new(op, Flags::NONE, Vec::new()).may_choose();
+    assert!(!may_choose(Op::Add));
     for op in operations_with("choice") {
-        assert!(!has_purity(op, Purity::Deterministic), "{op}");
+        assert!(may_choose(op), "{op}");
     }
 }

@@ -25,7 +25,6 @@ const DEFAULT_SCHEDULE: &[Row] = &[
     (QuickSample,       &[],                               Share::new(1, 4)),
     // A wrong unrolled or vectorised loop shows on a few chosen inputs, and seldom to a solver.
     (QuickLoopSample,   &[Undecided, HasLoop],             Share::new(1, 4)),
-    (Lockstep,          &[Undecided, LockstepFirst],       Share::new(1, 2)),
     // With few input bits, either the solver or interpreting every input may be quicker, so the two
     // take short turns.
     (Smt,               &[Undecided, FewInputBits],        Share::new(1, 4).at_most(9 * MILLISECOND)),
@@ -34,17 +33,16 @@ const DEFAULT_SCHEDULE: &[Row] = &[
     (Enumerate,         &[Undecided, FewInputBits],        Share::new(1, 2)),
     // A long function with memory is slow to solve, so first search briefly for a failing input.
     (BriefInputSearch,  &[Undecided, LongWithMemory],      Share::new(1, 10)),
-    // The solver's main turn is one of the next three rows. It gets most of the budget, because an
-    // induction needs all the time that it can get and an input search succeeds early or never.
-    // With a loop, a tenth is kept for lockstep and for the interpreter's long runs.
+    // The solver's main turn is one of the next three rows. It gets most of the budget, because a
+    // simulation needs all the time that it can get and an input search succeeds early or never.
+    // With a loop, a tenth is kept for the interpreter's long runs.
     (Smt,               &[Undecided, HasLoop],             Share::new(18, 20)),
-    // The solver often times out on a long function with memory, so a fifth is kept for lockstep
-    // and the input search.
+    // The solver often times out on a long function with memory, so a fifth is kept for the input
+    // search.
     (Smt,               &[Undecided, LoopFreeLongWithMemory], Share::new(16, 20)),
     // The solver's main turn on any other pair without loops. A twentieth is kept to replay a
     // candidate or, if there is none, for the rows below.
     (Smt,               &[Undecided, LoopFreeOtherwise],   Share::new(19, 20)),
-    (Lockstep,          &[Undecided, LockstepLast],        Share::new(1, 2)),
     // Checks the target when a load or a call yields undef. The share bounds only the solver's
     // part. The interpreter then gets `PROOF_SHARES.undef_sample`.
     (UndefInMemory,     &[],                               Share::new(2, 3)),
@@ -55,13 +53,13 @@ const DEFAULT_SCHEDULE: &[Row] = &[
     (LongRuns(1 << 15), &[Undecided, HasLoop],             Share::new(1, 4)),
     (LongRuns(1 << 20), &[Undecided, HasLoop],             Share::new(1, 4)),
     (Enumerate,         &[Undecided, OnlySampled],         Share::new(3, 4)),
-    // A proof by induction does not show that the source is ever defined, so look for such a run.
-    (Enumerate,         &[OnlySampled, InductionMayBeVacuous], Share::new(1, 2).at_most(300 * MILLISECOND)),
+    // A simulation does not show that the source is ever defined, so look for such a run.
+    (Enumerate,         &[OnlySampled, SimulationMayBeVacuous], Share::new(1, 2).at_most(300 * MILLISECOND)),
 ];
 
 /// The order of strategies under `--rungs`. Each rung that the user names runs as far as it can,
-/// even if an earlier rung has already decided the pair. There is no input search and no lockstep
-/// here, so a pair that only those decide stays undecided under `--rungs`.
+/// even if an earlier rung has already decided the pair. There is no input search
+/// here, so a pair that only that decides stays undecided under `--rungs`.
 #[rustfmt::skip]
 const NAMED_RUNGS_SCHEDULE: &[Row] = &[
     (QuickSample,       &[ModelNamed],                                  Share::new(1, 4)),
@@ -84,19 +82,18 @@ const RESERVE_FOR_EXTERNAL_RUNG: Share = Share::new(1, 4).at_most(2000 * MILLISE
 /// which a slow machine takes longer over, so this limits its time as well.
 const SAMPLE_DEADLINE: Share = Share::new(1, 2);
 
-/// Proving a pair by windows. That can never refute it, so half is kept for the whole-pair query.
-pub const WINDOWS: Share = Share::new(1, 2);
-/// The shallow unrolling before induction. Most wrong loops fail within a few iterations.
-pub const FIRST_UNROLLING: Share = Share::new(1, 6);
-/// The shallow unrolling before induction, if the pair has memory. It gets less, since even one
-/// unrolled iteration with memory can cost more than a whole induction.
-pub const FIRST_UNROLLING_WITH_MEMORY: Share = Share::new(1, 12);
-/// Induction on a short function. The rest goes to deeper unrolling, if induction fails.
-pub const INDUCTION_IF_SHORT: Share = Share::new(6, 8);
-/// Induction on a long function, where deeper unrolling would get less far with what is left.
-pub const INDUCTION_IF_LONG: Share = Share::new(7, 8);
-/// All induction attempts after the first, together. They seldom succeed, so they leave some time.
-pub const INDUCTION_RETRIES: Share = Share::new(3, 4);
+/// The simulation of a long pair without loops. It cannot refute, so half is kept for the query about
+/// the whole pair.
+pub const SIMULATION_WITHOUT_LOOPS: Share = Share::new(1, 2);
+/// The same for a short pair with memory or calls, where that query is seldom slow.
+pub const BRIEF_SIMULATION: Share = Share::new(1, 8).at_most(5 * MILLISECOND);
+/// The simulation of a pair with loops that is long or has memory. Unrolling would not get far with it.
+pub const SIMULATION_WITH_LOOPS: Share = Share::new(7, 8);
+/// The same for any other pair with loops, which unrolling may well decide.
+pub const SIMULATION_OF_SHORT_LOOPS: Share = Share::new(1, 2);
+/// Unrolling such a pair as far as `--unroll` says, all at once. If that is too much, the rest goes to
+/// a shallower unrolling.
+pub const FIRST_UNROLLING: Share = Share::new(1, 2);
 
 /// The shares for the steps that the `proof` module runs by itself, or hands on to a rung.
 pub const PROOF_SHARES: Shares = Shares {
@@ -116,23 +113,12 @@ pub const PROOF_SHARES: Shares = Shares {
     // one. A callee may have many callers, so each looks only briefly.
     changed_callee: Share::new(1, 4),
 
-    // One subproblem of a lockstep proof. There are many, and a hard one must not starve the rest.
-    lockstep_subproblem: Share::new(1, 10),
-    // The query for one window. If it fails, the window is retried with more context, which needs
-    // time too.
-    window: Share::new(1, 4),
-    // The last and largest query for one obligation of an induction. If it times out, time must be
-    // left to repair the invariant and retry.
-    obligation: Share::new(1, 2),
-    // Finding witnesses for the source's reads of undef in one obligation of an induction.
-    obligation_witnesses: Share::new(1, 2),
-
     // The encoder's search for terms of the source that equal terms of the target. They only make
     // the refinement query easier, so most is kept for that query.
     equivalences: Share::new(1, 3),
-    // Unrolling a pair with loops to record its queries for `--emit-smt`. The rest is kept for
-    // induction, in case unrolling does not prove the pair.
-    recorded_unrolling: Share::new(1, 3),
+    // Unrolling a pair to record its queries for `--emit-smt`. The rest is kept for the simulation
+    // rule, in case unrolling does not prove the pair.
+    recorded_unrolling: Share::new(1, 2),
     // Asking whether a run of a pair with memory exceeds the unroll bound. A timeout only gives the
     // verdict `bounded`, which is the likely answer anyway.
     longer_run: Share::new(1, 8),
@@ -205,10 +191,8 @@ enum Strategy {
     InputSearch,
     /// Run `InputSearch` for a time that is proportional to the length of the source.
     BriefInputSearch,
-    /// Ask the solver: by windows, unrolling or induction, as `smt_rules.rs` decides.
+    /// Ask the solver: by simulation or unrolling, as `smt_rules.rs` decides.
     Smt,
-    /// Match the two functions block by block, and prove each operand that differs.
-    Lockstep,
     /// Check that the target is still correct if a load or a call yields undef.
     UndefInMemory,
 }
@@ -228,14 +212,10 @@ enum Condition {
     LoopFreeLongWithMemory,
     /// The pair has no loop and is not `LongWithMemory`.
     LoopFreeOtherwise,
-    /// The options ask for the lockstep rule before the solver.
-    LockstepFirst,
-    /// The lockstep rule was not tried before the solver, and the pair has memory or a loop.
-    LockstepLast,
     /// The interpreter has run, but not on every input.
     OnlySampled,
-    /// The solver has a proof by induction, and the interpreter has seen no defined source run.
-    InductionMayBeVacuous,
+    /// The solver has a simulation of a loop, and the interpreter has seen no defined source run.
+    SimulationMayBeVacuous,
     /// The solver has a proof, and the interpreter has not run at all.
     ProofNotSampled,
     ModelNamed,
@@ -310,7 +290,6 @@ impl Strategy {
                 let reserve = reserve_for_external_rungs(validation, &whole);
                 validation.solve(&whole.slice(allowance.saturating_sub(reserve)));
             }
-            Lockstep => validation.prove_in_lockstep(&whole.slice(allowance)),
             UndefInMemory => validation.check_undef_in_memory(&whole.slice(allowance)),
         }
     }
@@ -357,10 +336,8 @@ impl Condition {
             LongWithMemory => has_memory && source_length(pair) >= 32,
             LoopFreeLongWithMemory => LongWithMemory.holds(validation) && !pair.has_cycle(),
             LoopFreeOtherwise => !LongWithMemory.holds(validation) && !pair.has_cycle(),
-            LockstepFirst => options.lockstep_first,
-            LockstepLast => !options.lockstep_first && (has_memory || pair.has_cycle()),
             OnlySampled => model_result.is_some_and(|result| !result.exhaustive),
-            InductionMayBeVacuous => {
+            SimulationMayBeVacuous => {
                 smt_proof.is_some_and(|proof| proof.has_invariants())
                     && model_result.is_some_and(|result| !result.saw_defined_run)
             }

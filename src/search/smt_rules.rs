@@ -1,78 +1,83 @@
-//! Decides which proof rule of the `smt` rung to try when: windows, unrolling or induction.
+//! Decides which proof rule of the `smt` rung to try when: simulation or unrolling.
 //!
 //! Each rule is a method of [`SmtSession`], which keeps the best answer so far.
 
-use super::{induction, schedule};
+use super::{schedule, simulation};
 use crate::proof::{Options, SmtAnswer, SmtSession};
 use crate::rung::smt::Failure;
 use crate::runtime::budget::Budget;
+use crate::solver::words::Effort;
 
 /// Doubling the unroll bound makes a query about this many times slower, if the solver has real
 /// work to do.
 const COST_OF_DOUBLING: u64 = 6;
 const MAX_UNROLL: u32 = 1 << 30;
 
+fn simulate(session: &mut SmtSession<'_>, effort: Effort, budget: &Budget) -> bool {
+    session.prove_by_simulation(|simulation| simulation::search(simulation, effort, budget))
+}
+
 pub fn run(session: &mut SmtSession<'_>, budget: &Budget) {
+    let is_long = session.pair().source.instruction_count() >= Options::LONG_FUNCTION;
     if std::env::var("SIM").is_ok() {
-        session.prove_by_simulation(|simulation| {
-            super::simulation::search(simulation, crate::solver::words::Effort::Full, budget)
-        });
+        simulate(session, Effort::Full, budget);
     } else if session.pair().has_cycle() {
-        run_with_loops(session, budget);
-    } else if session.has_memory_or_calls() {
-        session.prove_by_unrolling(session.options().unroll, budget);
+        run_with_loops(session, is_long, budget);
     } else {
-        run_without_loops_or_memory(session, budget);
+        run_without_loops(session, is_long, budget);
     }
 }
 
-/// The window rule proves a small piece of code around each change. It goes first for a long
-/// function. For a short one, it is the fallback if the whole pair has too many reads of undef.
-fn run_without_loops_or_memory(session: &mut SmtSession<'_>, budget: &Budget) {
+/// The simulation rule is quick on a long function and on memory, but cannot refute. So a short
+/// function gets only a brief attempt at it, before the query about the whole pair.
+fn run_without_loops(session: &mut SmtSession<'_>, is_long: bool, budget: &Budget) {
     let options = session.options();
-    let is_long = session.pair().source.instruction_count() >= options.windows_from;
-    if is_long && session.prove_by_windows(&budget.share(schedule::WINDOWS)) {
-        return;
-    }
-    session.prove_by_unrolling(options.unroll, budget);
-    if !is_long && matches!(session.answer(), SmtAnswer::Unknown(Failure::TooManyReads)) {
-        session.prove_by_windows(&budget.share(schedule::WINDOWS));
-    }
-}
-
-/// Unrolls the loops a little, then tries induction, then unrolls further while time is left.
-fn run_with_loops(session: &mut SmtSession<'_>, budget: &Budget) {
-    let options = session.options();
-    let is_short = session.pair().source.instruction_count() < Options::LONG_FUNCTION;
-    let has_memory = session.has_memory_or_calls();
-    // Most wrong loops fail within a few iterations, so unrolling goes first. With memory, even one
-    // iteration costs more than an induction, so only a short function is unrolled, at most twice.
-    if !options.inducts_first {
-        if !has_memory {
-            let budget = budget.share(schedule::FIRST_UNROLLING);
-            unroll_repeatedly(session, options.unroll, options.unroll, &budget);
-        } else if is_short {
-            let budget = budget.share(schedule::FIRST_UNROLLING_WITH_MEMORY);
-            unroll_repeatedly(
+    let is_simulated = if is_long || options.simulates_first {
+        simulate(
+            session,
+            Effort::Full,
+            &budget.share(schedule::SIMULATION_WITHOUT_LOOPS),
+        )
+    } else {
+        session.has_memory_or_calls()
+            && options.simplify
+            && simulate(
                 session,
-                options.unroll.min(1),
-                options.unroll.min(2),
-                &budget,
-            );
-        }
+                Effort::Cases,
+                &budget.counted(schedule::BRIEF_SIMULATION.of(budget)),
+            )
+    };
+    if !is_simulated {
+        session.prove_by_unrolling(options.unroll, budget);
+    }
+    if !is_long && matches!(session.answer(), SmtAnswer::Unknown(Failure::TooManyReads)) {
+        simulate(session, Effort::Full, budget);
+    }
+}
+
+/// Tries the simulation rule, and then unrolls while time is left.
+fn run_with_loops(session: &mut SmtSession<'_>, is_long: bool, budget: &Budget) {
+    let options = session.options();
+    let has_memory = session.has_memory_or_calls();
+    let share = if is_long || has_memory {
+        schedule::SIMULATION_WITH_LOOPS
+    } else {
+        schedule::SIMULATION_OF_SHORT_LOOPS
+    };
+    if simulate(session, Effort::Full, &budget.share(share)) {
+        return;
+    } else if !has_memory && !is_long {
+        unroll_repeatedly(
+            session,
+            options.unroll,
+            options.unroll,
+            &budget.share(schedule::FIRST_UNROLLING),
+        );
     }
     if matches!(
         session.answer(),
         SmtAnswer::Proved(_) | SmtAnswer::Refuted(_)
     ) {
-        return;
-    }
-    let share = if is_short {
-        schedule::INDUCTION_IF_SHORT
-    } else {
-        schedule::INDUCTION_IF_LONG
-    };
-    if induction::prove(session, &budget.share(share)) {
         return;
     }
     let first = match session.answer() {

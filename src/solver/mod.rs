@@ -5,7 +5,7 @@
 //! [`Answer::Unsat`] is a proof.
 //!
 //! - [`terms`] builds, simplifies and evaluates terms.
-//! - [`facts`] holds assumptions and selects those that bear on a goal. It decides nothing.
+//! - [`words`] is a second language, in a normal form, with facts about it. It decides nothing.
 //! - `smtlib` prints a goal as an SMT-LIB script.
 //! - [`backend`] runs a script in an SMT solver.
 //! - [`decide`] answers a goal with the cheapest method that suffices.
@@ -13,7 +13,7 @@
 mod answer;
 pub mod backend;
 pub mod decide;
-pub mod facts;
+
 mod prefix;
 mod smtlib;
 pub mod terms;

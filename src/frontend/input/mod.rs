@@ -192,7 +192,7 @@ impl Module {
     }
 
     /// A copy in which `alloca`s are promoted to SSA values, where that changes no behaviour.
-    /// Induction needs a loop's variables in that form.
+    /// The simulation rule needs a loop's variables in that form.
     pub(crate) fn promoted(&self) -> Module {
         Module {
             is_promoted: true,

@@ -102,17 +102,8 @@ impl Attributes {
     }
 }
 
-/// Whether a value that satisfies all of `stronger` satisfies all of `weaker`. Each list describes
-/// one value, as [`attributes_at`](crate::ir::Function::attributes_at) gives it. Usage is ignored.
-pub fn implies_values(stronger: &[&Attributes], weaker: &[&Attributes]) -> bool {
-    let none = Attributes::default();
-    weaker.iter().all(|wanted| {
-        let mut known = stronger.iter().copied().chain([&none]);
-        known.any(|attributes| attributes.implies_value_of(wanted))
-    })
-}
-
-/// Like [`implies_values`], for `writable`. It applies to the bytes that are `dereferenceable`, and
+/// Whether `writable` in `stronger` implies that in `weaker`. Each list describes one value, as
+/// [`attributes_at`](crate::ir::Function::attributes_at) gives it. The attribute applies to the bytes that are `dereferenceable`, and
 /// a call and its callee may each state one of the two attributes.
 pub fn implies_writable(stronger: &[&Attributes], weaker: &[&Attributes]) -> bool {
     Attributes::writable_bytes(stronger) >= Attributes::writable_bytes(weaker)

@@ -1,7 +1,7 @@
 //! The natural loops and the dominator tree of a function.
 
 use super::BlockOrder;
-use crate::ir::{BlockId, Definition, FnAttributes, Function, LoopId, ValueId};
+use crate::ir::{BlockId, FnAttributes, Function, LoopId, ValueId};
 use index_vec::{IndexVec, index_vec};
 use petgraph::algo::dominators;
 use petgraph::graph::{DiGraph, NodeIndex};
@@ -99,17 +99,6 @@ impl Loops {
         })
     }
 
-    /// Whether an instruction runs exactly once in each iteration that reaches a back edge.
-    pub fn runs_once_per_iteration(&self, loop_id: LoopId, instruction: ValueId) -> bool {
-        let Some(block) = self.home[instruction] else {
-            return false;
-        };
-        let is_dominated = |latch: &BlockId| {
-            *latch == block || self.dominators(*latch).any(|above| above == block)
-        };
-        self.innermost[block] == Some(loop_id) && self.all[loop_id].latches.iter().all(is_dominated)
-    }
-
     /// The strict dominators of a block, nearest first.
     pub fn dominators(&self, block: BlockId) -> impl Iterator<Item = BlockId> {
         std::iter::successors(self.immediate_dominator[block], |dominator| {
@@ -122,28 +111,9 @@ impl Loops {
         std::iter::successors(self.innermost[block], |inner| self.all[*inner].parent)
     }
 
-    /// The operands of an instruction, without the values that a phi takes from unreachable blocks.
-    pub fn live_operands(&self, function: &Function, id: ValueId) -> Vec<ValueId> {
-        let Definition::Phi(arms, _) = &function.values[id].definition else {
-            return function.values[id].definition.operands();
-        };
-        arms.iter()
-            .filter(|(from, _)| self.order.is_reachable(*from))
-            .map(|(_, arm)| *arm)
-            .collect()
-    }
-
     /// Whether a value is computed inside the loop.
     pub fn defines(&self, loop_id: LoopId, value: ValueId) -> bool {
         self.home[value].is_some_and(|block| self.all[loop_id].blocks.contains(&block))
-    }
-
-    /// Whether a value has been computed whenever the loop is entered.
-    pub fn comes_before(&self, loop_id: LoopId, value: ValueId) -> bool {
-        self.home[value].is_none_or(|home| {
-            self.dominators(self.all[loop_id].header)
-                .any(|block| block == home)
-        })
     }
 
     /// The instructions of a loop, with its blocks in reverse postorder.

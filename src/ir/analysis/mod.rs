@@ -19,10 +19,10 @@ mod ranges;
 pub use block_order::BlockOrder;
 pub use effects::Effects;
 pub use exceptions::Catches;
-pub use implication::{Implies, implies_values, implies_writable};
+pub use implication::{Implies, implies_writable};
 pub use initializes::initializes;
-pub use loops::{Loop, Loops};
+pub use loops::Loops;
 pub use nonnull::NonNull;
 pub use parallel::has_independent_iterations;
-pub use purity::{Purity, is_pure};
-pub use ranges::{Interval, is_non_negative};
+
+pub use ranges::Interval;

@@ -85,11 +85,6 @@ impl<'f> NonNull<'f> {
         })
     }
 
-    /// Whether `pointer` is poison or not null at the terminator of `block`.
-    pub fn at_end(&self, pointer: ValueId, block: BlockId) -> bool {
-        self.holds(pointer, (block, usize::MAX), &mut FxHashSet::default())
-    }
-
     /// `phis` holds the phis that have been entered. They are assumed not to be null, by induction
     /// on the length of the run.
     fn holds(

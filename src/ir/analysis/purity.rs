@@ -1,59 +1,10 @@
-//! Says which instructions are pure, and which functions are speculatable or deterministic.
+//! Says which instructions are total or make a choice, and which functions are speculatable or deterministic.
 
 use super::BlockOrder;
 use crate::ir::{
-    Attributes, CallSite, Compute, Definition, Flag, Flags, FnAttributes, Form, Function, MemoryOp,
-    Mode, Op, Scalar, Terminator, ValueId,
+    Attributes, Compute, Definition, Flag, Flags, FnAttributes, Form, Function, MemoryOp, Mode, Op,
+    Scalar, Terminator, ValueId,
 };
-
-/// What a caller of [`is_pure`] needs besides determinism.
-///
-/// | Instruction | `Deterministic` | `FloatFree` | `NeverUndefined` |
-/// |---|---|---|---|
-/// | `add`, `icmp`, `llvm.umax` and most of their kind | yes | yes | yes |
-/// | Division, `llvm.assume`, an intrinsic with `noundef` | yes | yes | no |
-/// | `llvm.*.with.overflow`, reductions, `llvm.vp.*` | yes | yes | no |
-/// | `extractvalue`, `insertvalue` | yes | yes | no |
-/// | `fneg`, `fcmp`, `llvm.fabs` | yes | no | no |
-/// | `bitcast` from a float to an integer | yes | no | yes |
-/// | `shufflevector`, `extractelement` and their kind | yes | no | no |
-/// | `getelementptr`, `icmp` on pointers | no | yes | yes |
-#[derive(Clone, Copy)]
-pub enum Purity {
-    /// Nothing more, but the instruction must not need the memory model. It may be undefined.
-    Deterministic,
-    /// Neither an operand nor the result holds a float. It may be undefined.
-    FloatFree,
-    /// It is defined for all operands, so it may be moved or dropped. Its result holds no float.
-    NeverUndefined,
-}
-
-/// Whether an instruction makes no choice, accesses no memory and depends only on its operands, and
-/// also has the given `purity`.
-pub fn is_pure(function: &Function, id: ValueId, purity: Purity) -> bool {
-    let definition = &function.values[id].definition;
-    let is_on_pointers = matches!(
-        definition.memory_op(),
-        Some(MemoryOp::Gep { .. } | MemoryOp::Compare(..))
-    );
-    let has_float = |value: ValueId| function.values[value].ty.has_float();
-    let is_on_values = match definition {
-        Definition::Compute(compute) => !compute.may_choose(),
-        Definition::Extract { .. } | Definition::Insert { .. } => true,
-        _ => false,
-    };
-    match (purity, definition) {
-        (Purity::Deterministic, _) => is_on_values || matches!(definition, Definition::Vector(_)),
-        (Purity::FloatFree, _) => {
-            (is_on_values || is_on_pointers)
-                && !definition.operands().into_iter().chain([id]).any(has_float)
-        }
-        (Purity::NeverUndefined, Definition::Compute(compute)) => {
-            is_on_values && compute.is_never_undefined() && !has_float(id)
-        }
-        (Purity::NeverUndefined, _) => is_on_pointers,
-    }
-}
 
 /// The forms of the ordinary integer operations, of which only division can be undefined.
 fn is_ordinary(form: Form) -> bool {
@@ -68,24 +19,11 @@ impl Compute {
     /// Whether the result may be nondeterministic: in the bits of a NaN, in the sign of a zero
     /// under `nsz`, or in the rounding of a fixed-point intrinsic. All float arithmetic counts but
     /// `fcmp`.
-    fn may_choose(&self) -> bool {
+    pub fn may_choose(&self) -> bool {
         let form = self.op.form();
         self.op.is_arithmetic() && form != Form::FloatCompare
             || form == Form::CallWithScale
             || self.flags.has(Flag::Nsz)
-    }
-
-    fn is_never_undefined(&self) -> bool {
-        let may_be_violated = |site: &CallSite| {
-            let mut attributes = site.arguments.iter().chain([&site.result]);
-            !site.fn_attributes.is_empty()
-                || attributes.any(|value| value.noundef || value.returned)
-        };
-        is_ordinary(self.op.form())
-            && !matches!(self.op, Op::UDiv | Op::SDiv | Op::URem | Op::SRem)
-            && self.mode == Mode::Lanes
-            && self.flags.rewrite_flags() == Flags::NONE
-            && !self.site.as_deref().is_some_and(may_be_violated)
     }
 }
 

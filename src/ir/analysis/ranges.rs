@@ -2,7 +2,6 @@
 
 use crate::ir::{Definition, Flag, Function, Mode, Op, Range, Type, ValueId};
 use dashu_int::UBig;
-use rustc_hash::FxHashSet;
 
 /// How many definitions are followed back.
 const MAX_DEPTH: u32 = 6;
@@ -136,32 +135,4 @@ impl Interval {
         let cannot_wrap = (clamped.min, clamped.max) == (min, max) || compute.flags.has(Flag::Nsw);
         (cannot_wrap && clamped.min <= clamped.max).then_some(clamped)
     }
-}
-
-/// Whether an integer is poison or not negative. Unlike [`Interval::of`], this handles the counter
-/// of a loop.
-pub fn is_non_negative(function: &Function, id: ValueId) -> bool {
-    // A value that is met again is assumed not to be negative, by induction on the length of the
-    // run.
-    let mut waiting = vec![id];
-    let mut seen = FxHashSet::from_iter([id]);
-    while let Some(id) = waiting.pop() {
-        let needed = match &function.values[id].definition {
-            _ if Interval::of(function, id).is_some_and(|found| found.min >= 0) => Vec::new(),
-            Definition::Phi(arms, _) => arms.iter().map(|(_, arm)| *arm).collect(),
-            Definition::Compute(compute) if compute.mode == Mode::Lanes => match compute.op {
-                Op::Add | Op::Mul if compute.flags.has(Flag::Nsw) => compute.operands.clone(),
-                Op::Shl if compute.flags.has(Flag::Nsw) => vec![compute.operands[0]],
-                Op::SExt | Op::LShr | Op::AShr | Op::UDiv | Op::URem | Op::SRem => {
-                    vec![compute.operands[0]]
-                }
-                Op::Or => compute.operands.clone(),
-                Op::Select => compute.operands[1..].into(),
-                _ => return false,
-            },
-            _ => return false,
-        };
-        waiting.extend(needed.into_iter().filter(|operand| seen.insert(*operand)));
-    }
-    true
 }

@@ -56,7 +56,7 @@ impl Objects {
         Objects::new(pair, false)
     }
 
-    /// Also pairs the `alloca`s that never escape. A proof by induction compares their contents.
+    /// Also pairs the `alloca`s that never escape. The simulation rule compares their contents.
     pub fn with_private_pairs(pair: &Pair) -> Objects {
         Objects::new(pair, true)
     }

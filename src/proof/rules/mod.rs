@@ -1,6 +1,6 @@
 //! The proof rules. A rule of more than a few lines has a file or a folder here.
 //!
-//! There are four kinds of rule. These are the steps for adding each, with paths relative to
+//! There are three kinds of rule. These are the steps for adding each, with paths relative to
 //! `proof/`.
 //!
 //! # A rule that builds a [`Proof`] from a case or from premises
@@ -9,7 +9,7 @@
 //!
 //! 1. Add a variant to [`Rule`]. Its kebab-case name is public JSON, as `derivation.rule`, so add
 //!    it to the table of rules in the docs too.
-//! 2. The compiler then asks for four decisions: `needs_cross_check` and `vacuity_exemption` in
+//! 2. The compiler then asks for three decisions: `needs_cross_check` in
 //!    `conclude.rs`, the vacuity of premises in [`Proof::from_premises`], and `rung_of` in
 //!    `validation/reconcile.rs`.
 //! 3. Build the proof with [`Proof::new`] or [`Proof::from_premises`]. Give `new` the pair if the
@@ -19,25 +19,9 @@
 //!    `conclude`. A new `Assumption` is public JSON as well.
 //! 5. Call the rule, usually from `check.rs`, and pass its proof to `conclude`.
 //!
-//! # A rule that the schedule runs on a pair
-//!
-//! The example is `lockstep`. Take steps 1 to 4, with `needs_cross_check` true, and then:
-//!
-//! 5. In `validation/mod.rs`, give `Validation` a field for the proof and a public method that runs
-//!    the rule and times it for `--stats`. Test the field in `is_decided`, or the schedule will go
-//!    on after the proof.
-//! 6. In `validation/reconcile.rs`, have `reconcile` take the proof from that field, name the step
-//!    in `deciding_step`, and report on the rung, as `lockstep_report` does.
-//! 7. In `validation/undef_in_memory.rs`, exempt the rule if it holds when a load or a call yields
-//!    undef. If it does not, its method must set `may_spread_undef`, as `solve` does, and
-//!    `check_undef_in_memory` must count its proof in `is_proved`.
-//!    The compiler checks neither.
-//! 8. In `search/schedule.rs`, add a `Strategy` that calls the method, and a row for it in each
-//!    schedule that should run it, before the `UndefInMemory` row.
-//!
 //! # A rule of the `smt` rung
 //!
-//! Examples are `unrolling`, `windows` and `induction`. All are reported as [`Rule::Solver`], and
+//! Examples are `unrolling` and `simulation`. Both are reported as [`Rule::Solver`], and
 //! get its cross-check, its assumptions and its guard against undef in memory.
 //!
 //! 1. Write a method of [`SmtSession`](super::SmtSession) that sets the session's `answer`.
@@ -60,12 +44,10 @@
 pub mod callees;
 pub mod callers;
 pub mod definition_attributes;
-pub mod induction;
-pub mod lockstep;
+
 pub mod simulation;
 pub mod split;
 mod unrolling;
-mod windows;
 
 use super::options::Options;
 use super::smt::{ProofMethod, SmtAnswer};

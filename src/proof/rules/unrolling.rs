@@ -36,10 +36,7 @@ impl SmtSession<'_> {
             let likely = [(lane.poison, false), (lane.undef, true)];
             self.solver.likely_flags.extend(likely);
         }
-        let mut stages = vec![Inputs {
-            are_partly_undef: false,
-            ..inputs.without_undef()
-        }];
+        let mut stages = vec![inputs.without_undef()];
         let has_undef_flag = inputs.lanes.iter().any(|lane| lane.undef != FALSE);
         if self.smt.options.undef == Undef::Whole && has_undef_flag {
             stages.push(Inputs {

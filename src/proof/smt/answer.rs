@@ -35,8 +35,7 @@ pub enum ProofMethod {
     Identical,
     /// The costliest method that the solver needed for a goal.
     Solver(Method),
-    Windows,
-    Induction,
+
     Simulation,
 }
 
@@ -46,9 +45,8 @@ impl ProofMethod {
         match self {
             ProofMethod::Identical => "identity".into(),
             ProofMethod::Solver(method) => method.name(),
-            ProofMethod::Windows => "windows".into(),
+
             ProofMethod::Simulation => "simulation".into(),
-            ProofMethod::Induction => "induction".into(),
         }
     }
 }
@@ -63,23 +61,7 @@ pub struct Bound {
     pub(in crate::proof) unreached: [Vec<String>; 2],
     /// The header of each loop that no run within the bound was shown to make an iteration of.
     pub(in crate::proof) uncovered: Vec<(Side, BlockId)>,
-    pub(in crate::proof) induction_failure: Option<InductionFailure>,
-}
-
-/// Why induction gave no proof.
-#[derive(Clone, Debug, thiserror::Error)]
-pub enum InductionFailure {
-    #[error("the control flow is irreducible")]
-    Irreducible,
-    #[error("a loop allocates memory")]
-    Allocates,
-    #[error("only the target has `noalias` on a parameter")]
-    NewNoalias,
-    /// With the obligation that failed, as a clause.
-    #[error("could not prove that {0}")]
-    Unproved(String),
-    #[error(transparent)]
-    Failed(#[from] Failure),
+    pub(in crate::proof) simulation_failure: Option<SimulationFailure>,
 }
 
 /// Why the simulation rule gave no proof.
@@ -136,7 +118,7 @@ impl SmtAnswer {
 }
 
 impl SmtProof {
-    /// Whether it is a proof by induction over some loop.
+    /// Whether it is a simulation of some loop.
     pub fn has_invariants(&self) -> bool {
         !self.invariants.is_empty()
     }
@@ -150,7 +132,7 @@ impl Bound {
             is_certainly_exceeded: comparison.certainly_exceeds_bound(),
             unreached: Side::BOTH.map(|side| comparison.unreached_blocks(side)),
             uncovered: comparison.loop_headers(),
-            induction_failure: None,
+            simulation_failure: None,
         }
     }
 }

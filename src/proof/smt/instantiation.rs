@@ -8,7 +8,7 @@
 //! Witnesses come from an untrusted [`WitnessGuesser`]. `QuantifiedGoal::admits` checks them.
 
 use crate::rung::smt::conditions::{Problem, Solution, with_witnesses};
-use crate::rung::smt::{Choice, Failure, Origin};
+use crate::rung::smt::{Choice, Failure};
 use crate::runtime::budget::{Budget, MILLISECOND};
 use crate::solver::decide::{DiagramSize, Solver};
 use crate::solver::terms::{Assignment, Operator, Program, TRUE, Term, Terms};
@@ -90,10 +90,8 @@ impl<'a> QuantifiedGoal<'a> {
     fn new(terms: &mut Terms, mut problem: Problem<'a>) -> QuantifiedGoal<'a> {
         let mut guessed_choices = problem.source.clone();
         guessed_choices.retain(|choice| choice.guess.is_some());
-        // The restriction lets the source read a NaN, which a partly undef argument may lack.
         let inputs = problem.inputs;
-        if inputs.is_proved_without_undef && !inputs.are_partly_undef && !guessed_choices.is_empty()
-        {
+        if inputs.is_proved_without_undef && !guessed_choices.is_empty() {
             problem.restrict_to_undef_inputs(terms);
         }
         let mentioned = terms.reachable(&[problem.goal], |term| terms.mentions_choice(term));
@@ -134,23 +132,8 @@ impl<'a> QuantifiedGoal<'a> {
 
     /// Whether it is sound to substitute `term` for the source's choice number `index`.
     fn admits(&self, terms: &mut Terms, index: usize, term: Term) -> bool {
-        let problem = &self.problem;
-        let choice = problem.source[index];
-        if terms.width(term) != terms.width(choice.variable)
-            || !self.is_in_scope(terms, index, term)
-        {
-            return false;
-        }
-        if !problem.inputs.are_partly_undef || !matches!(choice.origin, Origin::Argument(_)) {
-            return true;
-        }
-        // A partly undef argument is an unknown set of values. Its only known members are its
-        // representative and what the target has read from the same argument.
-        let is_copied = |tgt_choice: &Choice| {
-            tgt_choice.origin == choice.origin && problem.term_for(tgt_choice) == term
-        };
-        term == problem.inputs.representative(terms, choice.origin)
-            || problem.target.iter().any(is_copied)
+        terms.width(term) == terms.width(self.problem.source[index].variable)
+            && self.is_in_scope(terms, index, term)
     }
 
     /// Whether a guessed `witness` is sound in each term in which it differs from `start`.
@@ -221,8 +204,7 @@ impl Instantiator<'_, '_> {
             ..
         } = *problem;
         let prefix = problem.prefix();
-        let may_quantify =
-            !is_approximate && !problem.inputs.are_partly_undef && !problem.source.is_empty();
+        let may_quantify = !is_approximate && !problem.source.is_empty();
         // The outermost values of a counterexample that a quantified query has found. The instances
         // then only have to supply the target's reads.
         let mut pinned = Assignment::default();
@@ -405,10 +387,7 @@ impl Instantiator<'_, '_> {
                 if let Some(witness) = self.guess(&start, &is_late, group, point) {
                     return Ok(Some(witness));
                 }
-                // A constant need not be among the values of a partly undef argument.
-                if self.goal.problem.inputs.are_partly_undef {
-                    return Ok(None);
-                }
+
                 let point_alone = std::slice::from_ref(point);
                 if let Some(constants) = self.constant_witness(&start, &is_late, point_alone)? {
                     let general = self.guess(&constants, &is_late, group, point);
@@ -416,7 +395,7 @@ impl Instantiator<'_, '_> {
                 }
             }
         }
-        if !self.goal.is_early.contains(&true) || self.goal.problem.inputs.are_partly_undef {
+        if !self.goal.is_early.contains(&true) {
             return Ok(None);
         }
         // Then change early choices too, which starts a new group.

@@ -4,7 +4,7 @@ mod answer;
 pub mod instantiation;
 mod refinement;
 
-pub use answer::{Bound, InductionFailure, ProofMethod, SimulationFailure, SmtAnswer, SmtProof};
+pub use answer::{Bound, ProofMethod, SimulationFailure, SmtAnswer, SmtProof};
 pub use refinement::encode_pair;
 
 use super::Search;
@@ -42,7 +42,7 @@ pub struct SmtSession<'a> {
     /// Inputs that are known counterexamples, and are not to be found again.
     pub(super) excluded: &'a [Input],
     pub(super) answer: SmtAnswer,
-    pub(super) induction_failure: Option<InductionFailure>,
+
     pub(super) simulation_failure: Option<SimulationFailure>,
 }
 
@@ -53,7 +53,7 @@ impl<'a> SmtSession<'a> {
             solver: Solver::new(smt.options.simplify, smt.options.threads, stats),
             excluded,
             answer: SmtAnswer::Unknown(Failure::Exhausted),
-            induction_failure: None,
+
             simulation_failure: None,
         }
     }
@@ -92,7 +92,7 @@ impl<'a> SmtSession<'a> {
 
     fn finish(mut self) -> SmtAnswer {
         if let SmtAnswer::Bounded(bound) = &mut self.answer {
-            bound.induction_failure = self.induction_failure;
+            bound.simulation_failure = self.simulation_failure;
         }
         self.answer
     }
@@ -124,10 +124,7 @@ impl SmtChecker<'_> {
 
     /// Variables for the arguments. They have flags for undef even under `--undef none`.
     pub(super) fn symbolic_inputs(&self, terms: &mut Terms) -> Inputs {
-        let inputs = Inputs {
-            are_partly_undef: self.options.partly_undef,
-            ..Inputs::symbolic(terms, &self.pair.source)
-        };
+        let inputs = Inputs::symbolic(terms, &self.pair.source);
         if self.options.poison {
             inputs
         } else {

@@ -10,16 +10,15 @@ mod scripted;
 mod undef_in_memory;
 
 use super::linked::Linked;
-use super::options::{Options, Programs, Vacuity};
-use super::rules::CheckSubproblem;
-use super::rules::lockstep;
+use super::options::{Options, Programs};
+
+use super::Setup;
 use super::smt::{SmtAnswer, SmtChecker};
-use super::verdict::{Report, Verdict};
-use super::{Proof, Setup};
-use crate::frontend::link::Follow;
+use super::verdict::Report;
+
 use crate::ir::{Pair, Scalar};
 use crate::rung::alive2;
-use crate::rung::evidence::{Counterexample, Rung, RungReport, Undef};
+use crate::rung::evidence::{Counterexample, Rung, RungReport};
 use crate::rung::model::{Model, ModelResult};
 use crate::runtime::budget::Budget;
 use crate::runtime::stats::Stats;
@@ -29,21 +28,17 @@ use std::time::Instant;
 /// What the rungs have said about a pair so far.
 pub struct Validation<'p> {
     pair: &'p Pair,
-    /// The pair before linking, which is what clang, Alive2 and the lockstep rule are given.
+    /// The pair before linking, which is what clang and Alive2 are given.
     original: &'p Pair,
     options: &'p Options,
     model: Model<'p>,
     smt: SmtChecker<'p>,
-    check_subproblem: CheckSubproblem<'p>,
-    /// No callee that both functions call has been inlined.
-    keeps_shared_calls: bool,
+
     budget: Budget,
     stats: Stats,
 
     model_result: Option<ModelResult>,
     smt_answer: Option<SmtAnswer>,
-    /// A proof by the lockstep rule, with the number of subproblems that it took.
-    lockstep: Option<(Proof, usize)>,
     /// The solver has a proof, but undef in memory has not been shown to be harmless.
     may_spread_undef: bool,
     clang_result: Option<ClangResult>,
@@ -57,12 +52,7 @@ pub struct Validation<'p> {
 }
 
 impl<'p> Validation<'p> {
-    pub(super) fn new(
-        linked: &'p Linked,
-        setup: Setup<'p>,
-        check_subproblem: CheckSubproblem<'p>,
-        budget: Budget,
-    ) -> Validation<'p> {
+    pub(super) fn new(linked: &'p Linked, setup: Setup<'p>, budget: Budget) -> Validation<'p> {
         Validation {
             pair: &linked.pair,
             original: &linked.original,
@@ -72,13 +62,12 @@ impl<'p> Validation<'p> {
                 ..linked.model(setup.options)
             },
             smt: linked.smt(setup),
-            check_subproblem,
-            keeps_shared_calls: linked.follow == Follow::Unshared,
+
             budget,
             stats: Stats::default(),
             model_result: None,
             smt_answer: None,
-            lockstep: None,
+
             may_spread_undef: false,
             clang_result: None,
             alive2_report: None,
@@ -115,7 +104,6 @@ impl<'p> Validation<'p> {
     /// Whether some rung has a proof, or has a violation that depends on no approximation.
     pub fn is_decided(&self) -> bool {
         self.has_certain_violation()
-            || self.lockstep.is_some()
             || self.model_result().is_some_and(ModelResult::proves)
             || matches!(self.smt_answer, Some(SmtAnswer::Proved(_)))
     }
@@ -189,37 +177,6 @@ impl<'p> Validation<'p> {
             Some(earlier) => earlier.update(answer),
             None => self.smt_answer = Some(answer),
         }
-    }
-
-    /// Tries the lockstep rule. That inlines no callee, so this does nothing once shared callees
-    /// are inlined.
-    pub fn prove_in_lockstep(&mut self, budget: &Budget) {
-        if !self.keeps_shared_calls {
-            return;
-        }
-        let options = Options {
-            // Only the solver can let an argument be any set of values.
-            rungs: vec![Rung::Smt],
-            undef: Undef::Whole,
-            poison: true,
-            partly_undef: true,
-            vacuity: Vacuity::Ignored,
-            both_ways: false,
-            counterexamples: 1,
-            ..self.options.clone()
-        };
-        let start = Instant::now();
-        let steps_for_each = self.smt.search.shares().lockstep_subproblem.of(budget);
-        let mut prover = |pair: Pair| {
-            budget.spend(1).ok()?;
-            let report = (self.check_subproblem)(pair, &options, budget.slice(steps_for_each));
-            if report.verdict == Verdict::Conflict {
-                self.conflicts.extend(report.reason.clone());
-            }
-            Some(report)
-        };
-        self.lockstep = lockstep::prove(self.original, &mut prover);
-        self.stats.record("lockstep", start);
     }
 
     /// Replays the candidate counterexamples, runs the external rungs, and fills in `report`, which

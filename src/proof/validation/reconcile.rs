@@ -28,8 +28,8 @@ fn bound_text(bound: &Bound) -> String {
             text += &format!("; the {name} never reached {}", labels.join(", "));
         }
     }
-    if let Some(failure) = &bound.induction_failure {
-        text += &format!("; induction failed: {failure}");
+    if let Some(failure) = &bound.simulation_failure {
+        text += &format!("; the simulation failed: {failure}");
     }
     text
 }
@@ -50,29 +50,20 @@ fn uncovered_text(bound: &Bound, pair: &Pair) -> String {
         within(bound.iterations),
         loops.join(", or at ")
     );
-    if let Some(failure) = &bound.induction_failure {
-        text += &format!("; induction failed: {failure}");
+    if let Some(failure) = &bound.simulation_failure {
+        text += &format!("; the simulation failed: {failure}");
     }
     format!("{text}; {}", Limit::Unrolling)
-}
-
-fn lockstep_report(subproblems: usize) -> RungReport {
-    let detail = format!(
-        "the two take the same steps, and {subproblems} differences in their operands are proved"
-    );
-    RungReport {
-        exhaustive: true,
-        ..RungReport::new(Rung::Smt, Outcome::Proved, detail)
-    }
 }
 
 /// The rung that a proof is credited to.
 fn rung_of(proof: &Proof) -> Rung {
     match proof.rule {
         Rule::Enumeration => Rung::Model,
-        Rule::Identity | Rule::Solver | Rule::Lockstep => Rung::Smt,
+        Rule::Identity | Rule::Solver => Rung::Smt,
         // A `Validation` never holds a proof by one of these.
-        Rule::Split
+        Rule::Lockstep
+        | Rule::Split
         | Rule::Chain
         | Rule::Reference
         | Rule::Callers
@@ -86,28 +77,20 @@ impl Validation<'_> {
     pub(super) fn reconcile(mut self, mut report: Report) -> Report {
         // Inlined callees may differ even though their callers are identical.
         report.identical &= self.pair.source.is_identical_to(&self.pair.target);
-        let (lockstep_proof, lockstep_subproblems) = self.lockstep.take().unzip();
-        let proof = lockstep_proof.or_else(|| {
-            rules::by_rungs(
-                self.pair,
-                self.options,
-                self.smt_answer(),
-                self.model_result(),
-            )
-        });
+        let proof = rules::by_rungs(
+            self.pair,
+            self.options,
+            self.smt_answer(),
+            self.model_result(),
+        );
         if let Some(proof) = &proof {
             self.note_contradiction(proof);
         }
         let mut report = self.with_verdict(report, proof);
-        self.stats.decided_by = report
-            .decided_by
-            .map(|rung| self.deciding_step(rung, lockstep_subproblems.is_some()));
+        self.stats.decided_by = report.decided_by.map(|rung| self.deciding_step(rung));
         self.add_findings(&mut report);
 
-        let smt_report = match lockstep_subproblems {
-            Some(subproblems) => Some(lockstep_report(subproblems)),
-            None => self.smt_answer().map(|answer| self.smt_report(answer)),
-        };
+        let smt_report = self.smt_answer().map(|answer| self.smt_report(answer));
         let model_report = self.model_report();
         let clang_report = self.clang_result.map(|result| result.report);
         let rung_reports = [clang_report, model_report, smt_report, self.alive2_report];
@@ -235,9 +218,8 @@ impl Validation<'_> {
     }
 
     /// The step of `--stats` with which `rung` decided the pair.
-    fn deciding_step(&self, rung: Rung, is_by_lockstep: bool) -> String {
+    fn deciding_step(&self, rung: Rung) -> String {
         match (rung, &self.smt_answer, &self.model_result) {
-            (Rung::Smt, ..) if is_by_lockstep => "lockstep".into(),
             (Rung::Smt, Some(SmtAnswer::Proved(proof)), _) => proof.method.name().into(),
             (Rung::Model, _, Some(result)) if result.exhaustive => "enumeration".into(),
             (Rung::Model, _, Some(_)) => "sample".into(),

@@ -39,8 +39,8 @@ impl Validation<'_> {
         if self.model_result.is_none() || self.has_certain_violation() {
             return;
         }
-        // The lockstep rule and the identity rule hold for such undef too.
-        if self.lockstep.is_some() || self.pair.source.is_identical_to(&self.pair.target) {
+        // The identity rule holds for such undef too.
+        if self.pair.source.is_identical_to(&self.pair.target) {
             self.may_spread_undef = false;
             return;
         }

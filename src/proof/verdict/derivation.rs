@@ -24,8 +24,8 @@ pub enum Rule {
     Solver,
     /// The model has run every input.
     Enumeration,
-    /// The two functions have the same blocks and effects. There is a premise for each operand that
-    /// differs.
+    /// Only in stored results. The two functions have the same blocks and effects, and there is a
+    /// premise for each operand that differs.
     Lockstep,
     /// A premise for each `vscale`, each mode for denormals, or each direction.
     Split,

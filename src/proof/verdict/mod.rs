@@ -192,7 +192,7 @@ pub struct Report {
     /// For a pair that is `bounded` by its loops, how many back edges of each were followed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) iterations: Option<u32>,
-    /// For a proof by induction, what holds at the start of each step of each loop.
+    /// For a proof by simulation, what holds at the start of each step of each loop.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) invariants: Vec<Invariant>,
     /// The source is undefined or poison on every input, so that anything refines it.

@@ -2,18 +2,16 @@
 //! collects the results.
 
 use super::calls::{EffectState, Effects, SymbolicEnvironment};
-use super::control::induction::plan::Plan;
-use super::control::induction::{Induction, LoopResults};
+
 use super::control::{ControlFlow, Walker, unroll};
 use super::failure::Failure;
 use super::inputs::Inputs;
 use super::memory::MemoryOptions;
 use super::oracle::Oracle;
-use super::unknowns::Unknowns;
+
 use super::values::encodings::Encodings;
 use super::values::{
-    Aim, Choice, ComputedTerm, Config, Equivalences, FloatChoice, FloatChoices, Lane, Origin,
-    Values,
+    Aim, Choice, Config, Equivalences, FloatChoice, FloatChoices, Lane, Origin, Values,
 };
 use crate::ir::{BlockId, Function, Side, ValueId};
 use crate::runtime::budget::{Budget, Share};
@@ -55,13 +53,10 @@ pub struct EncodedFunction {
     /// For each block, the path condition of each time that it was encoded. There is none if the
     /// condition simplified to false, or if the block lies beyond the unrolling bound.
     pub visits: IndexVec<BlockId, Vec<Term>>,
-    /// Whether the function was encoded for a proof by induction. `Violations::new` then checks the
-    /// target's attributes on cut runs too.
-    pub is_inductive: bool,
     /// For the target, the float choices that the source may copy.
     float_choices: Vec<FloatChoice>,
     /// For the target, the terms that the source may reuse where it computes an equal value.
-    reusable_terms: Vec<ComputedTerm>,
+    reusable_terms: Vec<Term>,
 }
 
 impl EncodedFunction {
@@ -71,26 +66,6 @@ impl EncodedFunction {
         self.choices
             .iter()
             .any(|choice| choice.is_fixed && mentioned.binary_search(&choice.variable).is_ok())
-    }
-}
-
-/// A function that is encoded for a proof by induction. Such an encoding always has memory, and
-/// results for its loops.
-pub struct InductiveEncoding {
-    pub function: EncodedFunction,
-    effects: Rc<(Effects, SymbolicEnvironment)>,
-    pub loops: LoopResults,
-}
-
-impl InductiveEncoding {
-    pub fn effects(&self) -> &Effects {
-        let (effects, _) = &*self.effects;
-        effects
-    }
-
-    pub fn environment(&self) -> &SymbolicEnvironment {
-        let (_, environment) = &*self.effects;
-        environment
     }
 }
 
@@ -109,18 +84,6 @@ pub struct EncodingOptions<'a> {
     pub oracle: &'a dyn Oracle,
     /// Must be set to unroll a pair that has pointers or calls.
     pub memory_options: Option<MemoryOptions<'a>>,
-}
-
-/// The further options with which a pair is encoded for a proof by induction.
-#[derive(Clone, Copy)]
-pub struct InductionOptions<'a> {
-    pub plan: &'a Plan<'a>,
-    pub unknowns: &'a Unknowns,
-    /// The environment from the previous encoding of the same pair, whose variables are reused.
-    pub earlier: Option<&'a SymbolicEnvironment>,
-    /// Whether to replace terms of the source by terms of the target that are proved equal. That
-    /// slows the encoding, but usually saves more time in the proof.
-    pub reuses_target_terms: bool,
 }
 
 fn environment_of(function: Option<&EncodedFunction>) -> Option<&SymbolicEnvironment> {
@@ -176,21 +139,6 @@ impl<'a> EncodingOptions<'a> {
         Values::new(terms, function, side, self.inputs, config, float_choices)
     }
 
-    /// Prepares to replace terms of the source by equal terms of `target`.
-    fn equivalences(
-        &self,
-        terms: &Terms,
-        target: &EncodedFunction,
-        gates: &[Term],
-    ) -> Equivalences {
-        Equivalences::new(
-            terms,
-            &target.reusable_terms,
-            gates,
-            self.budget.share(self.equivalences_share),
-        )
-    }
-
     fn encode_unrolled(
         &self,
         terms: &mut Terms,
@@ -207,11 +155,12 @@ impl<'a> EncodingOptions<'a> {
             && has_objects
             && terms.simplifying
         {
-            values.equivalences = Some(self.equivalences(terms, target, &[]));
+            let budget = self.budget.share(self.equivalences_share);
+            values.equivalences = Some(Equivalences::new(terms, &target.reusable_terms, budget));
         }
-        let mut effects = self.memory_options.map(|memory_options| {
-            EffectState::new(memory_options, side, tgt_environment, None, None)
-        });
+        let mut effects = self
+            .memory_options
+            .map(|memory_options| EffectState::new(memory_options, side, tgt_environment));
         let mut flow = ControlFlow::new(function);
 
         let mut walker = Walker {
@@ -224,71 +173,6 @@ impl<'a> EncodingOptions<'a> {
         unroll(walker, self.unroll)?;
         let effects = effects.map(|effects| Rc::new(effects.finish(terms, &mut values)));
         Ok(collect(terms, values, flow, effects))
-    }
-
-    /// Encodes one function of `memory_options.pair` for a proof by induction. Encode the target
-    /// first, and pass it as `target` when encoding the source.
-    pub fn encode_for_induction(
-        &self,
-        terms: &mut Terms,
-        memory_options: MemoryOptions<'_>,
-        induction_options: InductionOptions<'_>,
-        side: Side,
-        target: Option<&InductiveEncoding>,
-    ) -> Result<InductiveEncoding, Failure> {
-        let function = memory_options.pair.functions()[side];
-        let target = target.map(|target| (&target.function, &target.loops));
-        let (tgt_function, tgt_loops) = target.unzip();
-        let mut values = self.new_values(terms, function, side, tgt_function, true);
-        values.induction.is_active = true;
-        values.induction.context = induction_options.unknowns.context.clone();
-        if let Some((tgt_function, tgt_loops)) = target
-            && induction_options.reuses_target_terms
-        {
-            values.induction.tgt_branch_conditions = Some(&tgt_loops.branch_conditions);
-            if terms.simplifying {
-                let gates: Vec<Term> = tgt_loops
-                    .states_by_invariant
-                    .values()
-                    .map(|loop_states| loop_states.gate)
-                    .collect();
-                values.equivalences = Some(self.equivalences(terms, tgt_function, &gates));
-            }
-        }
-        let mut effects = EffectState::new(
-            memory_options,
-            side,
-            environment_of(tgt_function),
-            induction_options.earlier,
-            Some(induction_options.unknowns),
-        );
-        let mut flow = ControlFlow::new(function);
-        let mut loops = LoopResults::default();
-
-        let mut induction = Induction {
-            terms,
-            values: &mut values,
-            effects: &mut effects,
-            flow: &mut flow,
-            plan: induction_options.plan,
-            unknowns: induction_options.unknowns,
-            target: tgt_loops,
-            reuses_target_terms: induction_options.reuses_target_terms,
-            results: &mut loops,
-        };
-        induction.run()?;
-        loops.stores_undef = effects.memory.stores_undef();
-        let effects = Rc::new(effects.finish(terms, &mut values));
-        loops.context = std::mem::take(&mut values.induction.context);
-        loops.lemmas = std::mem::take(&mut values.induction.lemmas);
-        loops.branch_conditions = std::mem::take(&mut values.induction.branch_conditions);
-        loops.steps_at_choice = std::mem::take(&mut values.choices.steps_at_choice);
-        loops.reads = values.choices.reads.clone().into_iter().collect();
-        Ok(InductiveEncoding {
-            function: collect(terms, values, flow, Some(effects.clone())),
-            effects,
-            loops,
-        })
     }
 }
 
@@ -335,7 +219,7 @@ fn collect(
         undefined_conditions: values.undefined,
         effects,
         visits: flow.visits,
-        is_inductive: values.induction.is_active,
+
         float_choices: values.float_choices.made,
         reusable_terms: values.computed,
     }

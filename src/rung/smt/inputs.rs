@@ -20,10 +20,6 @@ pub struct InputLane {
 #[derive(Clone, Debug)]
 pub struct Inputs {
     pub lanes: Vec<InputLane>,
-    /// Whether an undef lane stands for some unknown set of values, and not for every value of its
-    /// type. The only values that the source is then known to be able to read from it are those
-    /// that the target reads.
-    pub are_partly_undef: bool,
     /// Whether refinement is already proved wherever no argument is undef.
     /// `Problem::restrict_to_undef_inputs` may then leave those inputs out of a query.
     pub is_proved_without_undef: bool,
@@ -47,7 +43,7 @@ impl Inputs {
     fn new(lanes: Vec<InputLane>) -> Inputs {
         Inputs {
             lanes,
-            are_partly_undef: false,
+
             is_proved_without_undef: false,
         }
     }

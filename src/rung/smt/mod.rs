@@ -11,11 +11,13 @@
 //! | `values` | `Values` | Scalars, floats, vectors, undef and other choices |
 //! | `memory` | `MemoryState` | Objects, pointers, loads, stores and escapes |
 //! | `calls` | `CallState` | Events, read-only calls, and the function's exits |
-//! | `control` | `ControlFlow` | Basic blocks, unrolling, and loops in a proof by induction |
+//! | `control` | `ControlFlow` | Basic blocks, and unrolling |
 //!
 //! `attributes` lies between `memory` and `calls`, and has one module for each LLVM attribute or
 //! family. Scalar semantics are data, in `encodings/*.lisp`. The small facts that the encoder needs
 //! proved as it goes are put to an `oracle`.
+//!
+//! `simulation` is a second encoder, for the rule of that name. It shares only the scalar semantics.
 
 mod approximation;
 mod attributes;
@@ -29,20 +31,17 @@ mod inputs;
 mod memory;
 pub mod oracle;
 pub mod simulation;
-mod unknowns;
+
 mod values;
 pub mod violations;
 
 pub use approximation::ApproximationGuard;
 pub use calls::{Effects, SymbolicEnvironment};
-pub use control::induction::{
-    InvariantPart, LoopResults, LoopState, LoopStates, Obligation, Stage, Subject, plan,
-};
 pub use failure::Failure;
-pub use function::{EncodedFunction, EncodingOptions, InductionOptions, InductiveEncoding};
+pub use function::{EncodedFunction, EncodingOptions};
 pub use inputs::{InputLane, Inputs};
 pub use memory::{AbstractionLevel, MemoryOptions};
-pub use unknowns::Unknowns;
+
 #[cfg(test)]
 pub use values::encodings;
 pub use values::encodings::Encodings;

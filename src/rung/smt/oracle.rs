@@ -2,12 +2,10 @@
 //!
 //! The encoder builds verification conditions and decides none. But a condition is far easier to
 //! decide if the source and the target use the same term for the same value, so the encoder asks an
-//! [`Oracle`] whether two terms are equal, and if so uses one for both. In a proof by induction it
-//! also asks whether a condition is impossible on a path, namely that a branch condition of the
-//! source differs from one of the target.
+//! [`Oracle`] whether two terms are equal, and if so uses one for both.
 
 use crate::runtime::budget::Budget;
-use crate::solver::facts::Context;
+
 use crate::solver::terms::{Term, Terms};
 
 /// Proves small facts about terms for the encoder.
@@ -18,26 +16,4 @@ pub trait Oracle {
     /// Whether the two terms are equal wherever the condition `assumed` holds.
     fn are_equal(&self, terms: &mut Terms, pair: [Term; 2], assumed: Term, budget: &Budget)
     -> bool;
-
-    /// Whether the facts in `context` imply that the two terms are equal wherever all the
-    /// conditions in `path` hold.
-    fn are_equal_given(
-        &self,
-        terms: &mut Terms,
-        context: &mut Context,
-        pair: [Term; 2],
-        path: &[Term],
-        budget: &Budget,
-    ) -> bool;
-
-    /// Whether the facts in `context` imply that `condition` is false wherever all the conditions
-    /// in `path` hold.
-    fn is_impossible(
-        &self,
-        terms: &mut Terms,
-        context: &mut Context,
-        path: &[Term],
-        condition: Term,
-        budget: &Budget,
-    ) -> bool;
 }

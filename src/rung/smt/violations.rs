@@ -91,16 +91,9 @@ impl Violations {
                 violations.compare_undef_arguments(terms, &src.read_only_arguments, call);
             }
         }
-        // `is_checked` selects the runs on which the target's attributes are checked. With
-        // unrolling, the source may justify one only in an iteration beyond the bound, so cut runs
-        // are left out. In a proof by induction a cut ends the arbitrary step, which stands for
-        // every iteration, so they are included.
-        let is_checked = if target.is_inductive {
-            TRUE
-        } else {
-            is_complete
-        };
-        violations.compare_attributes(terms, src, tgt, is_checked);
+        // The source may justify an attribute of the target only in an iteration beyond the bound, so
+        // cut runs are left out.
+        violations.compare_attributes(terms, src, tgt, is_complete);
         if let Some(owner) = src.attributes.owner {
             violations.resolve_noalias_owner(terms, source, src, owner);
         }

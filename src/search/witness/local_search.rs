@@ -36,12 +36,9 @@ pub fn improve(
     for index in (0..start.len()).filter(|index| request.is_free[*index]) {
         proposals[index] = proposals_for(terms, goal, index);
     }
-    // A partly undef argument is an unknown set of values, which need not contain a value that is
-    // computed by running the source backwards. So no such witness is built in that case.
-    let mut inversions: IndexSet<Witness> = IndexSet::new();
-    if !goal.problem.inputs.are_partly_undef {
-        inversions.extend((0..INVERSIONS).map(|seed| invert(terms, request, seed)));
-    }
+    let inversions: IndexSet<Witness> = (0..INVERSIONS)
+        .map(|seed| invert(terms, request, seed))
+        .collect();
     let all_terms = proposals.iter().chain(&inversions).chain([start]).flatten();
     let mut scorer = Scorer::new(terms, request, &Vec::from_iter(all_terms.copied()), &budget);
 
@@ -115,10 +112,6 @@ fn proposals_for(terms: &mut Terms, goal: &QuantifiedGoal<'_>, index: usize) -> 
         .take(MAX_PROPOSALS / 2)
         .collect();
     proposals.insert(problem.inputs.representative(terms, choice.origin));
-    // A partly undef argument is an unknown set, and only these terms are known to be in it.
-    if problem.inputs.are_partly_undef {
-        return proposals.into_iter().collect();
-    }
     // A choice with a guess usually belongs to a float operation of the source. If there is one,
     // also propose the first few terms with their sign bit flipped.
     if !goal.guessed_choices.is_empty() {

@@ -9,12 +9,12 @@
 //! - A pure bit-vector goal is split and simplified by `cases`, and what remains goes to the SMT
 //!   back end through `portfolio`.
 //!
-//! `context` is a separate entry point, for goals that come with many assumptions.
+//! `equality` and `words` are separate entry points, for the small goals of the two encoders.
 
 mod abstraction;
 mod bdd;
 mod cases;
-mod context;
+mod equality;
 mod functions;
 mod lemmas;
 mod method;
@@ -24,12 +24,12 @@ mod sampler;
 mod tests;
 mod words;
 
-pub use context::{CaseResult, are_equal, are_plainly_equal, contradicts, rule_out_case};
+pub use equality::are_plainly_equal;
 pub use method::Method;
 pub use sampler::Sampler;
 
 use super::backend::{BACKEND, Query, Strategy, Variable};
-use super::terms::{Assignment, FALSE, Operator, Program, Term, Terms};
+use super::terms::{Assignment, FALSE, Program, Term, Terms};
 use super::{Answer, Prefix, Reason, smtlib};
 use crate::runtime::budget::{Budget, MILLISECOND};
 use crate::runtime::stats::Stats;
@@ -148,23 +148,6 @@ impl<'s> Solver<'s> {
         }
         tracing::debug!(goal = goal.index(), %answer, "tried the costly methods");
         answer
-    }
-
-    /// Whether `goal` is proved unsatisfiable. This can be quicker than [`Self::solve`], because
-    /// for a goal about memory it does not refine an abstraction in search of an exact solution.
-    pub fn rules_out(&mut self, goal: Term, budget: &Budget) -> bool {
-        let is_float = |term: &Term| matches!(self.terms[*term].operator, Operator::Float(..));
-        if self.known_unsat.contains(&goal)
-            || !self.is_about_memory(goal)
-            || self.terms.cone(&[goal]).iter().any(is_float)
-        {
-            return self.solve(goal, budget).is_unsat();
-        }
-        let is_unsat = self.by_functions(goal, budget).is_unsat();
-        if is_unsat {
-            self.known_unsat.insert(goal);
-        }
-        is_unsat
     }
 
     /// Whether `goal` is proved unsatisfiable over the integers, which suits a goal that is mostly

@@ -190,6 +190,12 @@ impl Terms {
         }
     }
 
+    /// Whether `term` joins conditions, and is no atom.
+    pub fn is_connective(&self, term: Term) -> bool {
+        use Operator::{And, Ite, Not, Or, Xor};
+        self.width(term) == 1 && matches!(self[term].operator, Not | And | Or | Xor | Ite)
+    }
+
     /// Whether `term` contains a variable that [`Self::choice`] created.
     pub fn mentions_choice(&self, term: Term) -> bool {
         self.mentions_choice[term.index()]

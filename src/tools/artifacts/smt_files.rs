@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 pub struct Queries {
     pub files: Vec<File>,
     /// Whether the queries add up to a proof. This can be false for a proved pair, since a proof by
-    /// enumeration, identity, lockstep or windows may have no equivalent in whole-pair queries.
+    /// enumeration or identity may have no equivalent in whole-pair queries.
     pub prove: bool,
 }
 

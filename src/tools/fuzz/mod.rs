@@ -159,19 +159,11 @@ impl Campaign {
                 0,
             );
         };
-        // Generated functions are short, so they would never be split into windows by default.
-        let windows_from = if pair.number % 2 == 1 {
-            0
-        } else {
-            self.options.windows_from
-        };
-        // Generated loops are short too, so unrolling would decide most before induction is tried.
-        let inducts_first = self.features.contains(&Feature::Loops);
+        // Generated functions are short, so most would never be simulated by default.
         let options = Options {
             threads: 1,
             trust_identity: false,
-            windows_from,
-            inducts_first,
+            simulates_first: pair.number % 2 == 1,
             ..self.options.clone()
         };
         let report = check(case, &options);

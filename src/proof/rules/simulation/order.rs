@@ -18,7 +18,7 @@ pub struct Layout {
 pub struct Position {
     /// In a step, how many back edges of its loop have been taken, or [`Position::OUTSIDE`].
     pub lap: u32,
-    rank: usize,
+    pub(super) rank: usize,
     pub block: BlockId,
     /// 0, unless the runs at the block are kept apart.
     pub case: usize,

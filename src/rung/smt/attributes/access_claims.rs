@@ -188,7 +188,7 @@ fn claims_of(
         ));
         claims.push((
             ApproximationKind::Scope,
-            scopes::claim(checks, memory, metadata, may_conflict),
+            scopes::claim(checks, metadata, may_conflict),
         ));
         if has_noalias {
             claims.push((

@@ -28,14 +28,12 @@ impl LoggedAccess {
     }
 }
 
-/// Writes to unknown addresses, by a callee or by the loop iterations that a proof by induction
-/// skips. They are logged because they may initialise a byte, for `initializes` or `writeonly`.
+/// Writes to unknown addresses, by a callee. They are logged because they may initialise a byte, for `initializes` or `writeonly`.
 pub struct UnknownWrites {
     pub when: Term,
     /// If set, the writes go through this argument of a call, and so stay within its object.
     pub through: Option<Pointer>,
-    /// The name of the call that makes the writes. For skipped iterations it is `None`, and every
-    /// byte counts as written.
+    /// The name of the call that makes the writes.
     pub event: Option<Term>,
 }
 

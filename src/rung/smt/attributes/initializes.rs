@@ -221,9 +221,9 @@ pub(super) fn on_exit(
     observed.is_undef = memory.terms.any(&[observed.is_undef, is_left_pending]);
     // A byte that `initializes` covers and that is left unwritten is undef, even if it held poison
     // on entry. But in the target, a byte that counts as unwritten may really have been written
-    // with poison, by a skipped loop iteration or by a callee whose writes are not counted. So
+    // with poison, by a callee whose writes are not counted. So
     // there the poison must stay.
-    let may_miss_writes = memory.is_inductive() || checks.parameters.iter().any(is_added);
+    let may_miss_writes = checks.parameters.iter().any(is_added);
     if memory.is_source() || !may_miss_writes {
         let is_initialised = memory.terms.not(is_left_pending);
         observed.poison = memory.terms.all(&[observed.poison, is_initialised]);

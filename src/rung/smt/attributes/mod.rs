@@ -72,11 +72,11 @@ pub use function_hooks::{Observers, apply, apply_without_memory};
 pub use noalias::Owner;
 pub use possible_violations::PossibleViolation;
 
-use super::memory::{Memory, Pointer};
+use super::memory::Pointer;
 use crate::ir::{FnAttributes, Function, PointerAttributes, Usage};
 use crate::solver::terms::{Term, Terms};
 use access_claims::ClaimedAccess;
-use access_log::{AccessLog, UnknownWrites};
+use access_log::AccessLog;
 
 /// A pointer parameter of the function that is being encoded.
 #[derive(Clone, Copy)]
@@ -148,17 +148,6 @@ pub struct AttributeFacts {
     noalias_tags: u64,
 }
 
-/// The lengths of the lists in [`Checks`], so that `roll_back` can undo speculative encoding, as
-/// when a proof by induction looks ahead into the source's loop. `accesses` is the length of the
-/// access log. `AttributeFacts::accesses` is kept on purpose: if the target has hoisted a load, the
-/// source's later load, seen by looking ahead, can justify what the target's load claims.
-pub struct Checkpoint {
-    accesses: usize,
-    unknown_writes: usize,
-    callee_uses: usize,
-    possible_violations: usize,
-}
-
 impl<'a> Checks<'a> {
     pub fn new(function: &Function, source: &Function) -> Checks<'a> {
         Checks {
@@ -199,37 +188,5 @@ impl<'a> Checks<'a> {
             .map(|parameter| pointer.has_tag(terms, parameter.tag))
             .collect();
         terms.any(&cases)
-    }
-
-    /// Notes that a proof by induction has skipped some iterations of a loop. Their writes are not
-    /// in the log, so from here on the source counts every byte as written, and gets no more poison
-    /// from `initializes` or `writeonly`. The target counts none of them, and so may get more
-    /// poison than it really has. Both err on the side of failing the proof.
-    pub fn note_skipped_iterations(&mut self, memory: &Memory<'_, '_>) {
-        if memory.is_source() {
-            self.log.unknown_writes.push(UnknownWrites {
-                when: memory.values.reached,
-                through: None,
-                event: None,
-            });
-        }
-    }
-
-    pub fn checkpoint(&self) -> Checkpoint {
-        Checkpoint {
-            accesses: self.log.accesses.len(),
-            unknown_writes: self.log.unknown_writes.len(),
-            callee_uses: self.callee_uses.len(),
-            possible_violations: self.facts.possible_violations.len(),
-        }
-    }
-
-    pub fn roll_back(&mut self, checkpoint: Checkpoint) {
-        self.log.accesses.truncate(checkpoint.accesses);
-        self.log.unknown_writes.truncate(checkpoint.unknown_writes);
-        self.callee_uses.truncate(checkpoint.callee_uses);
-        self.facts
-            .possible_violations
-            .truncate(checkpoint.possible_violations);
     }
 }

@@ -18,13 +18,13 @@ use super::possible_violations::{PossibleViolation, Situation, byte_in_object_of
 use super::{Checks, Parameter};
 use crate::ir::{ApproximationKind, Function, TAG_BITS, Usage};
 use crate::rung::smt::bitvector::equals_constant;
-use crate::rung::smt::memory::{Escapable, Memory, MemoryAccess, Pointer, Property, tags_in};
+use crate::rung::smt::memory::{Escapable, Memory, MemoryAccess, Pointer, tags_in};
 use crate::solver::terms::{FALSE, Term, Terms};
 
 /// The *owner* of the probed byte: the `noalias` parameter through which a function writes it. The
 /// source's owner hides the byte, in both functions, from callees that lack that parameter.
-/// `resolve_noalias_owner` in `violations.rs` applies it. Nothing is hidden in a proof by
-/// induction, if a read-only call reads memory, or if the source's fixed choices affect the owner
+/// `resolve_noalias_owner` in `violations.rs` applies it. Nothing is hidden if a
+/// read-only call reads memory, or if the source's fixed choices affect the owner
 /// or its events.
 #[derive(Clone, Copy)]
 pub struct Owner {
@@ -76,11 +76,7 @@ pub(super) fn claim(
     access: &MemoryAccess,
     may_change: Term,
 ) -> Term {
-    let is_local = memory.property(Property::IsLocal, access.pointer.object);
-    let applies = if memory.is_inductive() {
-        // A proof by induction cannot check this access against those of other iterations.
-        memory.terms.not(is_local)
-    } else if !access.writes && checks.has_writing_call {
+    let applies = if !access.writes && checks.has_writing_call {
         // A callee may write, through another pointer, the byte that is read here through a
         // `noalias` parameter. All other conflicts with callees are recorded as possible
         // violations.

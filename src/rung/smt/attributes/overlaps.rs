@@ -15,17 +15,12 @@ fn accesses_overlap(terms: &mut Terms, same_object: Term, accesses: [&MemoryAcce
 }
 
 /// The condition that every access to the object of `pointer` appears in the encoding. That holds
-/// for an object that is private to the function, except in a proof by induction, which skips
-/// iterations.
+/// for an object that is private to the function.
 pub(super) fn are_all_accesses_encoded(memory: &mut Memory<'_, '_>, pointer: Pointer) -> Term {
     let last_observable = memory.terms.constant(OBJECT_BITS, FIRST_PRIVATE - 1);
-    if memory.is_inductive() {
-        FALSE
-    } else {
-        memory
-            .terms
-            .binary(Operator::ULess, last_observable, pointer.object)
-    }
+    memory
+        .terms
+        .binary(Operator::ULess, last_observable, pointer.object)
 }
 
 /// The conditions under which `access` is undefined behaviour because it overlaps an earlier
@@ -82,14 +77,14 @@ pub(super) fn forbidden_overlaps(
 /// Blocks a proof if an access of the target may overlap an earlier one although their alias
 /// metadata says that they do not. This check suffices where every access that could conflict is
 /// encoded: for all metadata on a private object, and for scopes on any object if no call has
-/// scopes. Otherwise, and always in a proof by induction, `access_claims` requires the source to
+/// scopes. Otherwise `access_claims` requires the source to
 /// make the same claim.
 pub(super) fn check_target_metadata(
     checks: &Checks<'_>,
     memory: &mut Memory<'_, '_>,
     access: &MemoryAccess,
 ) {
-    if memory.is_source() || access.metadata.aliasing.is_none() || memory.is_inductive() {
+    if memory.is_source() || access.metadata.aliasing.is_none() {
         return;
     }
     let is_private = are_all_accesses_encoded(memory, access.pointer);

@@ -3,8 +3,8 @@
 //!
 //! An access with `!noalias` for a set of scopes does not overlap one that is in those scopes,
 //! unless both only read. In the source such an overlap is undefined behaviour, and in the target
-//! it blocks a proof. Where the other access may not be encoded, because it is in a callee or in
-//! another loop iteration, the source must access the same bytes with metadata that implies the
+//! it blocks a proof. Where the other access may not be encoded, because it is in a callee,
+//! the source must access the same bytes with metadata that implies the
 //! target's.
 
 use super::Checks;
@@ -22,13 +22,8 @@ pub(super) fn first_scoped_call(function: &Function) -> Option<ValueId> {
 
 /// The condition under which the source must justify the scopes in the target's `metadata`.
 /// `may_conflict` says that the object may change and may have accesses that are not encoded.
-pub(super) fn claim(
-    checks: &Checks<'_>,
-    memory: &Memory<'_, '_>,
-    metadata: &Aliasing,
-    may_conflict: Term,
-) -> Term {
-    if metadata.has_scopes() && (memory.is_inductive() || checks.has_scoped_call) {
+pub(super) fn claim(checks: &Checks<'_>, metadata: &Aliasing, may_conflict: Term) -> Term {
+    if metadata.has_scopes() && checks.has_scoped_call {
         may_conflict
     } else {
         FALSE

@@ -25,12 +25,6 @@ impl SymbolicEnvironment {
         self.memory.has_no_objects()
     }
 
-    /// The constraints on each object's addresses that do not involve other objects, such as its
-    /// alignment.
-    pub fn extent_constraints(&self) -> impl Iterator<Item = Term> {
-        self.memory.extent_constraints()
-    }
-
     /// The constraints on the layout of memory that a query about `goal` should assume.
     pub fn layout_constraints(&self, terms: &mut Terms, goal: Term) -> Term {
         self.memory.layout_constraints(terms, goal)

@@ -190,7 +190,6 @@ impl<'a> EffectState<'a> {
         values.reached = TRUE;
         let mut calls = self.borrow(terms, values);
         calls.checks.check_unencoded_metadata(&mut calls.memory);
-        calls.memory.guard_against_lost_undef();
         let last_event = calls.merge_exits();
         let observed = calls.observed_by_caller();
         let probed_address = calls.memory.probe().address;

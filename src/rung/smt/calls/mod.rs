@@ -20,7 +20,7 @@ pub use read_only::ReadOnlyArguments;
 
 use super::attributes::Checks;
 use super::memory::{Memory, MemoryOptions, MemoryState, PathState, SharedMemory};
-use super::unknowns::Unknowns;
+
 use super::values::{Lane, Values};
 use crate::ir::Side;
 use crate::solver::terms::{Term, Terms};
@@ -54,8 +54,7 @@ pub struct UnwindEdge {
     pub state: PathState,
 }
 
-/// The state for memory, attributes and calls. A pair with no pointers and no calls has none,
-/// except in a proof by induction.
+/// The state for memory, attributes and calls. A pair with no pointers and no calls has none.
 pub struct EffectState<'a> {
     pub memory: MemoryState<'a>,
     pub checks: Checks<'a>,
@@ -71,14 +70,11 @@ pub struct Calls<'c, 'a> {
 
 impl<'a> EffectState<'a> {
     /// When the source is encoded, `target` is the environment that encoding the target produced,
-    /// and the source continues from it. Without one, a new environment is made, which reuses the
-    /// variables of an `earlier` encoding of the same pair if there is one.
+    /// and the source continues from it. Without one, a new environment is made.
     pub fn new(
         memory_options: MemoryOptions<'a>,
         side: Side,
         target: Option<&SymbolicEnvironment>,
-        earlier: Option<&SymbolicEnvironment>,
-        unknowns: Option<&'a Unknowns>,
     ) -> EffectState<'a> {
         let mut calls = CallState::default();
         let shared = match target {
@@ -86,10 +82,10 @@ impl<'a> EffectState<'a> {
                 calls.read_only_calls = target.read_only_calls.clone();
                 target.memory.clone()
             }
-            None => SharedMemory::new(memory_options, earlier.map(|earlier| &earlier.memory)),
+            None => SharedMemory::new(memory_options),
         };
         EffectState {
-            memory: MemoryState::new(memory_options, shared, unknowns),
+            memory: MemoryState::new(memory_options, shared),
             checks: Checks::new(
                 memory_options.pair.functions()[side],
                 &memory_options.pair.source,

@@ -21,10 +21,6 @@ use indexmap::{IndexMap, IndexSet};
 pub struct ReadOnlyCall {
     callee: u32,
     side: Side,
-    /// In a proof by induction, the loops in whose arbitrary step the call is made, outermost
-    /// first. A call of the source may take the outputs of a more defined call of the target only
-    /// if it is inside all of that call's loops. See `may_differ`.
-    enclosing_steps: Vec<usize>,
     when: Term,
     /// The lanes of the arguments, with each read of undef replaced by a fixed choice.
     arguments: Vec<Lane>,
@@ -124,10 +120,8 @@ pub fn add_read_only_outputs(
 fn may_differ(memory: &mut Memory<'_, '_>, call: &ReadOnlyCall, earlier: &ReadOnlyCall) -> Term {
     // The source is encoded second, so if the sides differ, `call` is the source's and `earlier`
     // the target's. The source may take the outputs of a call with more defined inputs, since those
-    // refine its outputs. That is not allowed if `earlier` is in a loop that `call` is outside of:
-    // the source's one call cannot match a different call of the target in each step.
-    let allows_refinement =
-        earlier.side != call.side && call.enclosing_steps.starts_with(&earlier.enclosing_steps);
+    // refine its outputs.
+    let allows_refinement = earlier.side != call.side;
     let terms = &mut *memory.terms;
     let no_event = terms.constant(u32::BITS, 0u8);
     let mut differences = vec![terms.distinct(
@@ -208,7 +202,7 @@ impl Calls<'_, '_> {
         let mut this_call = ReadOnlyCall {
             callee: callee.number,
             side,
-            enclosing_steps: self.memory.values.choices.enclosing_steps.clone(),
+
             when,
             arguments,
             reread_arguments,

@@ -61,9 +61,8 @@ impl Goals<'_> {
             .iter()
             .map(|(lane, bits)| (*lane, program.value(*bits).clone()))
             .collect();
-        // The target's behaviour is predicted only for a certain counterexample. With a partly
-        // undef argument it is not certain, since a candidate cannot say which bits are undef.
-        if self.question.is_exact && !is_approximate && !inputs.are_partly_undef {
+        // The target's behaviour is predicted only for a certain counterexample.
+        if self.question.is_exact && !is_approximate {
             hints.behaviour = Some(match source.environment() {
                 Some(_) => Behaviour::Differs,
                 None => ending.unwrap_or(Behaviour::Returns(results)),

@@ -96,12 +96,7 @@ impl<'c> Goals<'c> {
     /// answers, or are unlikely to occur.
     pub fn outline(&self, terms: &Terms, goal: &Goal) -> Option<Outline> {
         let source = &self.question.source;
-        // With partly undef inputs, a read may copy only reads of the same argument, which an
-        // outline does not record.
-        if source.result.len() <= 1
-            || self.question.comparison.inputs.are_partly_undef
-            || source.has_memory_objects()
-        {
+        if source.result.len() <= 1 || source.has_memory_objects() {
             return None;
         }
         Some(parts::outline(terms, goal.relaxed, &self.roles))

@@ -10,7 +10,7 @@ mod comparison;
 mod coverage;
 mod domain;
 mod goals;
-mod induction;
+
 mod parts;
 mod problem;
 mod question;
@@ -20,7 +20,7 @@ pub use choices::with_witnesses;
 pub use comparison::Comparison;
 pub use domain::differs_from_all;
 pub use goals::Goals;
-pub use induction::InductionConditions;
+
 pub use problem::{Problem, Solution};
 pub use question::Question;
 pub use vacuity::defined_run;

@@ -26,7 +26,7 @@ pub struct Problem<'a> {
 
     // The remaining fields only guide the guessing of witnesses.
     /// For each function, the terms for its result and for whether it is undefined, traps or is
-    /// cut. In an induction, both are just the goal.
+    /// cut.
     pub roots: [Vec<Term>; 2],
     pub aims: Vec<Aim>,
     /// Terms that a choice of the source might copy: the target's result, and then its other

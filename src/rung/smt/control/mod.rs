@@ -2,10 +2,9 @@
 //! paths that meet at a block.
 //!
 //! [`Walker`] encodes one block, and sends each instruction to the part of the encoder that handles
-//! it. A [`Traversal`] decides which block comes next. There are two: `unroll` follows each loop
-//! for a bounded number of iterations, and `induction` replaces each loop by one arbitrary step.
+//! it. `unroll` decides which block comes next, and follows each loop for a bounded number of
+//! iterations.
 
-pub mod induction;
 mod instructions;
 mod terminators;
 mod unroll;
@@ -27,7 +26,7 @@ pub struct ControlFlow {
     /// The path conditions under which the function calls `llvm.trap`.
     pub traps: Vec<Term>,
     /// The path conditions under which the encoding stops following a run inside a loop: at the
-    /// unroll bound or, in an induction, at a false gate or the end of a step.
+    /// unroll bound.
     pub cut: Vec<Term>,
     /// The returned value, merged over the `ret` instructions encoded so far.
     pub result: Option<Value>,
@@ -65,15 +64,7 @@ pub struct Walker<'w, 'a> {
     pub flow: &'w mut ControlFlow,
 }
 
-/// An order in which to encode the blocks of a function.
-trait Traversal<'a> {
-    fn walker(&mut self) -> Walker<'_, 'a>;
-
-    /// Called after each instruction other than a phi or a trap has been encoded.
-    fn after_instruction(&mut self, _id: ValueId) -> Result<(), Failure> {
-        Ok(())
-    }
-
+impl<'a> Walker<'_, 'a> {
     /// Encodes `block`, and returns an arrival for each successor that may be reached. `carried`
     /// lists the values, besides its phis, that must be carried to a successor.
     fn encode_block(
@@ -82,30 +73,27 @@ trait Traversal<'a> {
         arrival: Arrival,
         carried: &dyn Fn(BlockId) -> Vec<ValueId>,
     ) -> Result<Vec<(BlockId, Arrival)>, Failure> {
-        let mut walker = self.walker();
-        let function = walker.values.function;
-        walker.enter(arrival);
-        walker.flow.visits[block].push(walker.values.reached);
-        walker.charge()?;
+        let function = self.values.function;
+        self.enter(arrival);
+        self.flow.visits[block].push(self.values.reached);
+        self.charge()?;
         for &id in &function.blocks[block].body {
             match function.values[id].definition {
-                Definition::Phi(_, flags) => self.walker().phi(id, flags)?,
+                Definition::Phi(_, flags) => self.phi(id, flags)?,
                 Definition::Trap => {
-                    self.walker().trap();
+                    self.trap();
                     return Ok(Vec::new());
                 }
                 _ => {
-                    self.walker().define(id)?;
-                    self.after_instruction(id)?;
-                    self.walker().charge()?;
+                    self.define(id)?;
+
+                    self.charge()?;
                 }
             }
         }
-        self.walker().leave(block, carried)
+        self.leave(block, carried)
     }
-}
 
-impl<'a> Walker<'_, 'a> {
     /// The parts of the encoder for memory and calls, if the pair has any.
     fn calls(&mut self) -> Option<Calls<'_, 'a>> {
         Some(self.effects.as_mut()?.borrow(self.terms, self.values))

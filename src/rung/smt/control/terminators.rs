@@ -35,7 +35,7 @@ impl Walker<'_, '_> {
                 Some(condition),
             ) => {
                 let condition = self.values.require_defined(self.terms, &condition)?.lanes[0].bits;
-                let condition = self.values.matched_branch_condition(self.terms, condition);
+
                 successors.extend([(*then, condition), (*otherwise, self.terms.not(condition))]);
             }
             (Terminator::Switch { default, cases, .. }, Some(value)) => {

@@ -4,7 +4,7 @@
 //! and covers the blocks that can be reached from there without passing another head. A function
 //! without loops is one segment.
 
-use super::{Arrival, Traversal, Walker};
+use super::{Arrival, Walker};
 use crate::ir::{BlockId, BlockOrder, Definition, Function, ValueId};
 use crate::rung::smt::failure::Failure;
 use index_vec::{IndexVec, index_vec};
@@ -71,17 +71,6 @@ fn live_at_heads(function: &Function, order: &BlockOrder) -> IndexVec<BlockId, V
         }
     }
     live
-}
-
-impl<'a> Traversal<'a> for Walker<'_, 'a> {
-    fn walker(&mut self) -> Walker<'_, 'a> {
-        Walker {
-            terms: self.terms,
-            values: self.values,
-            effects: self.effects.as_deref_mut(),
-            flow: self.flow,
-        }
-    }
 }
 
 /// Encodes the body of the function, following each loop through at most `bound` back edges. Runs

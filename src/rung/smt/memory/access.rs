@@ -152,7 +152,7 @@ impl Memory<'_, '_> {
                 .state
                 .shared
                 .read(self.terms, self.state.path.version, &query);
-            self.record_read(&query, false);
+
             let is_forbidden = hooks.poisons_load(self, from, piece.size());
             let poison = self.terms.any(&[chunk.poison, is_forbidden]);
             if piece.element.space().is_none() {

@@ -25,7 +25,7 @@ impl Memory<'_, '_> {
                 self.escape(hooks, lane, when, EscapeRoute::Stored);
             }
         }
-        self.record_read(&self.load_query(from, 1, Access::aligned(1)), true);
+
         self.log_change(Change::Copy {
             to,
             from,

@@ -74,16 +74,6 @@ pub enum Change {
         compared_provenance: Term,
         access: Access,
     },
-    /// A load at `to` of exactly the width of `chunk` gives `chunk`. Any other read is unaffected,
-    /// so nothing is said of the individual bytes. A proof by induction uses this to assume that a
-    /// promoted location holds the value of the target's register.
-    AssumedLoad {
-        to: Pointer,
-        chunk: Chunk,
-        /// Whether `chunk` also gives the provenance. If not, the bytes keep the provenance that
-        /// they had.
-        has_provenance: bool,
-    },
     /// Sets `length` bytes to `byte`, or the whole object if `length` is `None`.
     Fill {
         to: Pointer,
@@ -103,18 +93,16 @@ pub enum Change {
         is_alive: bool,
     },
     Call(Rc<Havoc>),
-    /// What any number of iterations of a loop may have written.
-    Loop(Vec<LoopWrite>),
 }
 
-/// The unknown effect of a call or a loop on memory: it may overwrite some objects with arbitrary
+/// The unknown effect of a call on memory: it may overwrite some objects with arbitrary
 /// bytes, and free them.
 pub struct Havoc {
-    /// The name of the call or the loop. The bytes that it writes are an unknown function of the
+    /// The name of the call. The bytes that it writes are an unknown function of the
     /// name, so calls with the same name write the same bytes in both functions.
     pub event: Term,
     pub writes: Reach,
-    /// `None` if the call or the loop frees nothing. Otherwise it may free the heap objects in
+    /// `None` if the call frees nothing. Otherwise it may free the heap objects in
     /// `writes`, except for those listed, which `dereferenceable` parameters point to.
     pub frees_all_but: Option<Vec<Term>>,
     /// What had escaped before the call, and may be written without being passed. A pointer that
@@ -123,19 +111,6 @@ pub struct Havoc {
     /// What has escaped once the arguments are passed. A pointer that the callee stores may have
     /// any of these provenances.
     pub escaped_after: Escaped,
-}
-
-/// The effect of one writing instruction over any number of iterations of a loop.
-pub struct LoopWrite {
-    pub havoc: Havoc,
-    pub access: Access,
-    /// Set if every iteration writes to the same place: this many bytes at the first pointer in
-    /// `havoc.writes`.
-    pub size: Option<u64>,
-    /// Whether the instruction may write undef bytes, such as an aggregate's padding. Havocked
-    /// bytes are never undef, so `guard_against_lost_undef` blocks a proof if the target may read
-    /// them.
-    pub may_write_undef: bool,
 }
 
 /// A request for the contents of `size` bytes of memory.

@@ -38,7 +38,6 @@
 //! | Escapes | `escape`, `escape_lane`, `escaped`, `possible_pointers`, `pointers_in` |
 //! | Calls | `call_count`, `next_event`, `call_output`, `pointer_from_callee`, `havoc_by_call` |
 //! | Comparison | `view`, `probe`, `probed_pointer`, `observe`, `may_differ` |
-//! | Induction | `checkpoint`, `roll_back`, and the methods in `induction/` |
 //! | Approximations | `block_proof_if`, `defer_guard`, `note_inexact`, `note_coarse` |
 //!
 //! [`SharedMemory`] is the part of the state that the target hands on to the source. Afterwards it
@@ -52,7 +51,7 @@ mod addresses;
 mod allocation;
 mod escapes;
 mod hooks;
-mod induction;
+
 mod instructions;
 mod intrinsics;
 mod lifetimes;
@@ -64,7 +63,7 @@ mod reach;
 mod shared;
 
 pub use hooks::{EscapeRoute, Hooks, MemoryAccess};
-pub use induction::{Location, SweptRange};
+
 pub use lifetimes::Lifetimes;
 pub use path_state::{CallCount, PathState};
 pub use pointer::{Pointer, PointerLane, noalias_tag_of, overlap, tags_in};
@@ -73,7 +72,7 @@ pub use shared::{AbstractionLevel, LocalObject, ObservedByte, Property, SharedMe
 
 use super::approximation::{ApproximationGuard, Approximations};
 use super::bitvector::{add_constant, at_most, equals_constant, resized};
-use super::unknowns::Unknowns;
+
 use super::values::{Lane, Reads, Values};
 use crate::ir::{AddressSpace, ApproximationKind, Callee, Objects, Pair, Side, ValueId};
 use crate::rung::evidence::{COUNT_BITS, CalleePart, Topic};
@@ -93,9 +92,6 @@ pub struct MemoryOptions<'a> {
 /// The memory of the function that is being encoded.
 pub struct MemoryState<'a> {
     options: MemoryOptions<'a>,
-    /// Set only in a proof by induction. It hands out variables by name, so that each encoding of
-    /// the pair gets the same ones, as for the probe.
-    unknowns: Option<&'a Unknowns>,
     shared: SharedMemory,
     path: PathState,
     /// The tag and the value of each pointer parameter.
@@ -116,21 +112,14 @@ pub struct MemoryState<'a> {
     /// iteration gets another object.
     allocation_counts: BTreeMap<ValueId, u32>,
     lifetimes: Lifetimes,
-    /// In a proof by induction, the target's loads and copies. `guard_against_lost_undef` checks
-    /// that none of them reads undef that the havoc of a loop has made look defined.
-    recorded_reads: Vec<induction::RecordedRead>,
     approximations: Approximations,
 }
 
 impl<'a> MemoryState<'a> {
-    pub fn new(
-        options: MemoryOptions<'a>,
-        shared: SharedMemory,
-        unknowns: Option<&'a Unknowns>,
-    ) -> Self {
+    pub fn new(options: MemoryOptions<'a>, shared: SharedMemory) -> Self {
         MemoryState {
             options,
-            unknowns,
+
             shared,
             path: PathState::default(),
             parameters: Vec::new(),
@@ -140,18 +129,9 @@ impl<'a> MemoryState<'a> {
             privately_stored: Vec::new(),
             allocation_counts: BTreeMap::new(),
             lifetimes: Lifetimes::default(),
-            recorded_reads: Vec::new(),
+
             approximations: Approximations::default(),
         }
-    }
-
-    pub fn options(&self) -> MemoryOptions<'a> {
-        self.options
-    }
-
-    /// Whether some value that the function stores may depend on undef.
-    pub fn stores_undef(&self) -> bool {
-        !self.stored_reads.is_empty()
     }
 
     pub fn finish(self) -> (SharedMemory, Lifetimes, Approximations) {
@@ -193,12 +173,6 @@ impl<'m, 'a> Memory<'m, 'a> {
 
     pub fn is_source(&self) -> bool {
         self.values.side == Side::Source
-    }
-
-    /// Whether the function is being encoded for a proof by induction, which sees only one
-    /// arbitrary step of each loop.
-    pub fn is_inductive(&self) -> bool {
-        self.state.unknowns.is_some()
     }
 
     pub fn pointer(&mut self, lane: Lane, space: AddressSpace) -> Pointer {

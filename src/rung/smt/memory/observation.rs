@@ -17,7 +17,7 @@ impl Memory<'_, '_> {
             version: self.state.path.version,
             reach,
             escaped: self.escaped(),
-            holds_undef_reads: self.state.stores_undef(),
+            holds_undef_reads: !self.state.stored_reads.is_empty(),
             ignores_noalias: false,
         }
     }
@@ -26,26 +26,18 @@ impl Memory<'_, '_> {
     /// first use.
     ///
     /// The probe is encoded like a read of undef in the target, so the source must make its fixed
-    /// choices, as for `freeze`, without knowing which byte is compared. A proof by induction
-    /// settles those choices beforehand, and so can use plain variables.
+    /// choices, as for `freeze`, without knowing which byte is compared.
     pub fn probe(&mut self) -> Probe {
         if let Some(probe) = self.state.shared.probe {
             return probe;
         }
-        let fields = [
-            ("block", OBJECT_BITS),
-            ("address", self.state.shared.address_bits),
-        ];
-        let [object, address] = fields.map(|(name, width)| match self.state.unknowns {
-            Some(unknowns) => unknowns.get(self.terms, format!("probe.{name}"), width),
-            None => self
-                .values
+        let [object, address] = [OBJECT_BITS, self.state.shared.address_bits].map(|width| {
+            self.values
                 .choices
-                .fresh(self.terms, Origin::Probe(width), false),
+                .fresh(self.terms, Origin::Probe(width), false)
         });
-        // A proof by induction sees only one iteration's writes, so it cannot tell which bytes the
-        // source writes through a `noalias` parameter, and hides none from callees. Otherwise the
-        // owner, the tag of that parameter, is a placeholder until the source is encoded.
+        // The owner, the tag of the `noalias` parameter through which the source writes the byte, is a
+        // placeholder until the source is encoded.
         let has_noalias = self
             .options()
             .pair
@@ -53,7 +45,7 @@ impl Memory<'_, '_> {
             .parameters
             .iter()
             .any(Parameter::is_noalias);
-        let owner = if has_noalias && !self.is_inductive() {
+        let owner = if has_noalias {
             self.terms.variable("probe.owner".into(), TAG_BITS)
         } else {
             self.terms.constant(TAG_BITS, 0u8)

@@ -5,7 +5,7 @@ use super::log::Version;
 use super::reach::Escapable;
 use super::shared::{AbstractionLevel, SharedMemory};
 use crate::rung::smt::values::Lane;
-use crate::solver::terms::{FALSE, TRUE, Term, Terms};
+use crate::solver::terms::{FALSE, Term, Terms};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// How many times one callee has been called, which names its next event. The count may depend on
@@ -108,24 +108,6 @@ impl PathState {
                 term: terms.constant(u32::BITS, 0u8),
             },
         }
-    }
-
-    /// The condition that the last event differs between the two states.
-    pub fn last_event_differs(&self, terms: &mut Terms, second: &PathState) -> Term {
-        let no_event = terms.constant(u32::BITS, 0u8);
-        terms.distinct(
-            self.last_event.unwrap_or(no_event),
-            second.last_event.unwrap_or(no_event),
-        )
-    }
-
-    /// The objects and tags that may have escaped between the state `earlier` and this one.
-    pub fn escaped_since(&self, earlier: &PathState) -> Vec<Escapable> {
-        let is_new = |escapable: &Escapable| {
-            let before = earlier.has_escaped(*escapable);
-            before != TRUE && before != self.has_escaped(*escapable)
-        };
-        self.escaped.keys().copied().filter(is_new).collect()
     }
 }
 

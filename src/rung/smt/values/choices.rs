@@ -36,12 +36,6 @@ pub struct Choices<'a> {
     inputs: &'a Inputs,
     /// The variable for each read of undef, by its origin and its number.
     pub reads: FxHashMap<(Origin, u32), Term>,
-    /// In a proof by induction, the loops whose arbitrary step is being encoded, outermost first.
-    /// Each is given as the index of its invariant in the plan.
-    pub enclosing_steps: Vec<usize>,
-    /// For the variable of each fixed choice, what `enclosing_steps` was when the choice was made.
-    /// It keeps a witness for a choice before a loop from depending on a choice inside it.
-    pub steps_at_choice: FxHashMap<Term, Vec<usize>>,
     pub made: Vec<Choice>,
     /// The resulting bits of each `freeze`, and of each float operation that makes a choice, by
     /// instruction and lane. The target's go into a candidate, so that the model can replay the
@@ -71,8 +65,7 @@ impl<'a> Choices<'a> {
             side,
             inputs,
             reads: FxHashMap::default(),
-            enclosing_steps: Vec::new(),
-            steps_at_choice: FxHashMap::default(),
+
             made: Vec::new(),
             chosen: Vec::new(),
         }
@@ -83,10 +76,7 @@ impl<'a> Choices<'a> {
         let side = ["src", "tgt"][self.side];
         let kind = if is_fixed { "fixed" } else { "read" };
         let variable = terms.choice(format!("{side}.{kind}"), terms.width(representative));
-        if is_fixed {
-            self.steps_at_choice
-                .insert(variable, self.enclosing_steps.clone());
-        }
+
         self.made.push(Choice {
             variable,
             origin,

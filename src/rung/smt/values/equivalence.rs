@@ -5,15 +5,10 @@
 //! Candidates are found by evaluating terms on sample inputs, and the [`Oracle`] proves the
 //! equality. The bits of a value matter only where it is reached and is not poison, so equality is
 //! proved under that assumption.
-//!
-//! A proof by induction adds one restriction. It assumes that a value computed before a loop has
-//! the same bits in every iteration, even on inputs where those bits do not matter. So a term that
-//! the target computes inside or after a loop is not a candidate until the source has also reached
-//! that loop's gate, the variable that guards its arbitrary step.
 
 use crate::rung::smt::oracle::Oracle;
 use crate::runtime::budget::Budget;
-use crate::solver::facts::{Context, is_connective};
+
 use crate::solver::terms::{Operator, Term, Terms, fold};
 use dashu_int::UBig;
 use indexmap::IndexSet;
@@ -45,25 +40,10 @@ impl Sample {
     }
 }
 
-/// A term that a function computes, and the path condition under which it does. One of the target
-/// may later replace an equal term of the source.
-#[derive(Clone, Copy)]
-pub struct ComputedTerm {
-    pub term: Term,
-    pub reached: Term,
-}
-
-/// The terms of one basic block of the target. They may replace terms of the source only once the
-/// source has reached the gate of each loop on the path to that block.
-struct PendingBlock {
-    unreached_gates: Vec<Term>,
-    terms: Vec<Term>,
-}
-
 /// The target's terms, as candidates to replace terms of the source.
 pub struct Equivalences {
     candidates_by_width: FxHashMap<u32, IndexSet<Term, FxBuildHasher>>,
-    pending: Vec<PendingBlock>,
+
     target_terms: FxHashSet<Term>,
     samples: FxHashMap<Term, Sample>,
     budget: Budget,
@@ -89,7 +69,7 @@ fn score(terms: &Terms, src_term: Term, src: &Sample, tgt: &Sample) -> Option<us
         > POINTS / 2;
     let same_support = src.support == tgt.support;
     let has_related_support =
-        same_support || src.support | tgt.support == src.support && !is_connective(terms, src_term);
+        same_support || src.support | tgt.support == src.support && !terms.is_connective(src_term);
     let required = match (terms.width(src_term), has_related_support) {
         (1, true) => POINTS - 2,
         (_, true) if varies || same_support => POINTS / 4,
@@ -102,67 +82,24 @@ fn score(terms: &Terms, src_term: Term, src: &Sample, tgt: &Sample) -> Option<us
 }
 
 impl Equivalences {
-    /// `computed` lists the target's terms. In a proof by induction, `gates` has the gate variable
-    /// of each loop that the target reaches.
-    pub fn new(
-        terms: &Terms,
-        computed: &[ComputedTerm],
-        gates: &[Term],
-        budget: Budget,
-    ) -> Equivalences {
-        let mut computed = computed.to_vec();
-        computed.retain(|computed| !terms.mentions_choice(computed.term));
-        let pending_block = |block: &[ComputedTerm]| {
-            let mut unreached_gates = gates.to_vec();
-            if !gates.is_empty() {
-                let path = terms.cone(&[block[0].reached]);
-                unreached_gates.retain(|gate| path.binary_search(gate).is_ok());
-            }
-            PendingBlock {
-                unreached_gates,
-                terms: block.iter().map(|computed| computed.term).collect(),
-            }
-        };
-        let mut equivalences = Equivalences {
-            candidates_by_width: FxHashMap::default(),
-            pending: computed
-                .chunk_by(|first, next| first.reached == next.reached)
-                .map(pending_block)
-                .collect(),
-            target_terms: computed.iter().map(|computed| computed.term).collect(),
-            samples: FxHashMap::default(),
-            budget,
-        };
-        equivalences.admit_pending(terms);
-        equivalences
-    }
-
-    /// Notes that the source has reached the loop with this gate variable. The terms that the
-    /// target computes inside and after that loop may then become candidates.
-    pub fn reach_gate(&mut self, terms: &Terms, gate: Term) {
-        for block in &mut self.pending {
-            block.unreached_gates.retain(|unreached| *unreached != gate);
-        }
-        self.admit_pending(terms);
-    }
-
-    /// Makes a loop's gate variable true on exactly those sample inputs that satisfy `path`, the
-    /// condition for reaching the loop.
-    pub fn sample_gate_as(&mut self, terms: &Terms, gate: Term, path: Term) {
-        self.sample(terms, &[path]);
-        let sample = self.samples[&path].clone();
-        self.samples.entry(gate).or_insert(sample);
-    }
-
-    fn admit_pending(&mut self, terms: &Terms) {
-        let ready = self
-            .pending
-            .extract_if(.., |block| block.unreached_gates.is_empty());
-        for term in ready.flat_map(|block| block.terms) {
-            self.candidates_by_width
+    /// `computed` lists the target's terms.
+    pub fn new(terms: &Terms, computed: &[Term], budget: Budget) -> Equivalences {
+        let usable = computed
+            .iter()
+            .copied()
+            .filter(|term| !terms.mentions_choice(*term));
+        let mut candidates_by_width = FxHashMap::<u32, IndexSet<Term, FxBuildHasher>>::default();
+        for term in usable.clone() {
+            candidates_by_width
                 .entry(terms.width(term))
                 .or_default()
                 .insert(term);
+        }
+        Equivalences {
+            candidates_by_width,
+            target_terms: usable.collect(),
+            samples: FxHashMap::default(),
+            budget,
         }
     }
 
@@ -226,15 +163,13 @@ impl Equivalences {
     }
 
     /// Returns a term of the target that equals the source's term `src` wherever `assumed` holds,
-    /// or `src` itself if none is proved to. In a proof by induction, the facts in `context` may be
-    /// used too.
+    /// or `src` itself if none is proved to.
     pub(super) fn find(
         &mut self,
         terms: &mut Terms,
         oracle: &dyn Oracle,
         src: Term,
         assumed: Term,
-        context: Option<&mut Context>,
     ) -> Term {
         if self.target_terms.contains(&src)
             || terms[src].operands.is_empty()
@@ -243,21 +178,9 @@ impl Equivalences {
         {
             return src;
         }
-        let candidates = self.best_candidates(terms, src);
-        for &tgt in &candidates {
-            if oracle.are_equal(terms, [src, tgt], assumed, &self.budget) {
-                return tgt;
-            }
-        }
-        let (Some(context), Some(&tgt)) = (context, candidates.first()) else {
-            return src;
-        };
-        let path = terms.conjuncts(assumed, true);
-        let mostly_agree = self.samples[&src].agreements(&self.samples[&tgt]) > POINTS * 2 / 3;
-        if mostly_agree && oracle.are_equal_given(terms, context, [src, tgt], &path, &self.budget) {
-            tgt
-        } else {
-            src
-        }
+        let mut candidates = self.best_candidates(terms, src).into_iter();
+        candidates
+            .find(|tgt| oracle.are_equal(terms, [src, *tgt], assumed, &self.budget))
+            .unwrap_or(src)
     }
 }

@@ -10,16 +10,16 @@ pub mod encodings;
 mod equivalence;
 mod float_choices;
 mod floats;
-mod induction_facts;
+
 mod scalars;
 mod value;
 mod vectors;
 mod widening;
 
 pub use choices::{Choice, Choices};
-pub use equivalence::{ComputedTerm, Equivalences};
+pub use equivalence::Equivalences;
 pub use float_choices::{Aim, Float, FloatChoice, FloatChoices, as_nan_choice};
-pub use induction_facts::InductionFacts;
+
 pub use scalars::operation_of;
 pub use value::{Lane, Origin, Reads, Value};
 
@@ -65,10 +65,10 @@ pub struct Values<'a> {
     pub undefined: Vec<Term>,
     /// If the pair is encoded with memory, the bits of each value and the path condition of each
     /// block. The target's list is where the source looks for equivalent terms.
-    pub computed: Vec<ComputedTerm>,
+    pub computed: Vec<Term>,
     /// Set when the source is encoded and may reuse the target's terms.
     pub equivalences: Option<Equivalences>,
-    pub induction: InductionFacts<'a>,
+
     widening: Widening,
 }
 
@@ -100,7 +100,7 @@ impl<'a> Values<'a> {
             },
             computed: Vec::new(),
             equivalences: None,
-            induction: InductionFacts::default(),
+
             widening: Widening::default(),
         }
     }
@@ -123,10 +123,8 @@ impl<'a> Values<'a> {
         if self.config.has_memory {
             for lane in &mut value.lanes {
                 let is_not_poison = terms.not(lane.poison);
-                let invariants = self
-                    .induction
-                    .facts_within(terms, &self.choices.enclosing_steps);
-                let assumed = terms.conjunction(&[self.reached, is_not_poison, invariants]);
+
+                let assumed = terms.conjunction(&[self.reached, is_not_poison]);
                 let original = *lane;
                 lane.bits = self.equivalent_term(terms, lane.bits, assumed);
                 self.widening
@@ -140,43 +138,24 @@ impl<'a> Values<'a> {
     pub fn enter_path(&mut self, terms: &mut Terms, condition: Term) {
         self.reached = condition;
         self.reached = self.equivalent_term(terms, condition, TRUE);
-        if self.induction.is_active {
-            self.induction.context.note_path(terms, self.reached);
-        }
     }
 
     /// Adds `term` to the computed terms. Returns a term of the target that equals it wherever
     /// `assumed` holds, or `term` itself if none is found.
     fn equivalent_term(&mut self, terms: &mut Terms, term: Term, assumed: Term) -> Term {
         if self.config.has_memory {
-            self.computed.push(ComputedTerm {
-                term,
-                reached: self.reached,
-            });
+            self.computed.push(term);
         }
         let Some(equivalences) = &mut self.equivalences else {
             return term;
         };
-        let context = self
-            .induction
-            .is_active
-            .then_some(&mut self.induction.context);
-        equivalences.find(terms, self.config.oracle, term, assumed, context)
+
+        equivalences.find(terms, self.config.oracle, term, assumed)
     }
 
     /// Records undefined behaviour if the current instruction is reached and `condition` holds.
     pub fn undefined_if(&mut self, terms: &mut Terms, condition: Term) {
         self.undefined.push(terms.all(&[self.reached, condition]));
-        // A proof of refinement may assume that the source has no undefined behaviour.
-        if self.induction.is_active && self.side == Side::Source {
-            let (guard, cause) = if condition == TRUE {
-                (TRUE, self.reached)
-            } else {
-                (self.reached, condition)
-            };
-            let holds = terms.not(cause);
-            self.induction.context.assume(terms, guard, holds);
-        }
     }
 
     /// Records undefined behaviour if `value` is poison or if two uses of it may differ because of

@@ -310,14 +310,9 @@ impl Values<'_> {
             && self.config.has_memory
             && terms.simplifying
         {
-            *lane = self.widening.rewrite(
-                terms,
-                &mut self.induction,
-                self.reached,
-                operation,
-                operands,
-                *lane,
-            );
+            *lane = self
+                .widening
+                .rewrite(terms, self.reached, operation, operands, *lane);
         }
         self.charge(terms)?;
         Ok(lanes)

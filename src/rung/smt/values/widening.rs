@@ -5,11 +5,11 @@
 //! then becomes the same term.
 
 use super::encodings::Operation;
-use super::induction_facts::InductionFacts;
+
 use super::value::Lane;
 use crate::ir::{Flag, Op};
-use crate::solver::facts::{implication, is_product};
-use crate::solver::terms::{Operator, TRUE, Term, Terms, with_stack};
+
+use crate::solver::terms::{Operator, Term, Terms, with_stack};
 use rustc_hash::FxHashMap;
 
 #[derive(Default)]
@@ -38,7 +38,6 @@ impl Widening {
     pub fn rewrite(
         &mut self,
         terms: &mut Terms,
-        facts: &mut InductionFacts<'_>,
         reached: Term,
         operation: &Operation,
         operands: &[Lane],
@@ -57,7 +56,7 @@ impl Widening {
                     return result;
                 }
                 let width = terms.width(result.bits);
-                let bits = self.extend(terms, facts, narrow, is_signed, width);
+                let bits = self.extend(terms, narrow, is_signed, width);
                 return Lane { bits, ..result };
             }
             Op::Add | Op::Or => Operator::Add,
@@ -85,14 +84,7 @@ impl Widening {
 
     /// Extends `lane` to `width` bits, pushing the extension down to the operands of arithmetic
     /// that cannot wrap.
-    fn extend(
-        &mut self,
-        terms: &mut Terms,
-        facts: &mut InductionFacts<'_>,
-        lane: Lane,
-        is_signed: bool,
-        width: u32,
-    ) -> Term {
+    fn extend(&mut self, terms: &mut Terms, lane: Lane, is_signed: bool, width: u32) -> Term {
         if let Some(known) = self.extended.get(&(lane, is_signed, width)) {
             return *known;
         }
@@ -103,41 +95,13 @@ impl Widening {
         };
         let result = match self.non_wrapping.get(&(lane, is_signed)).copied() {
             Some((operator, operands)) => {
-                let [left, right] = operands.map(|operand| {
-                    with_stack(|| self.extend(terms, facts, operand, is_signed, width))
-                });
-                let wide = terms.binary(operator, left, right);
-                if facts.is_active && is_product(terms, wide) {
-                    // The solver's lemmas about products apply only if it knows that the wide
-                    // product and its factors are extensions of narrow values.
-                    for (narrow, wide) in [(lane, wide), (operands[0], left), (operands[1], right)]
-                    {
-                        add_extension_lemma(terms, facts, narrow, extension, wide);
-                    }
-                }
-                wide
+                let [left, right] = operands
+                    .map(|operand| with_stack(|| self.extend(terms, operand, is_signed, width)));
+                terms.binary(operator, left, right)
             }
             None => terms.extend(extension, width, lane.bits),
         };
         self.extended.insert((lane, is_signed, width), result);
         result
-    }
-}
-
-/// Adds the lemma that `wide` is the extension of `narrow` unless `narrow` is poison.
-fn add_extension_lemma(
-    terms: &mut Terms,
-    facts: &mut InductionFacts<'_>,
-    narrow: Lane,
-    extension: Operator,
-    wide: Term,
-) {
-    let extended = terms.extend(extension, terms.width(wide), narrow.bits);
-    let is_equal = terms.equal(extended, wide);
-    let is_not_poison = terms.not(narrow.poison);
-    let lemma = implication(terms, is_not_poison, is_equal);
-    if lemma != TRUE {
-        facts.context.assume_invariant(terms, TRUE, lemma);
-        facts.lemmas.push(lemma);
     }
 }

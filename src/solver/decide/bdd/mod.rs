@@ -8,7 +8,7 @@ mod diagram;
 mod order;
 
 use crate::runtime::budget::{Budget, Share};
-use crate::solver::terms::{Assignment, Node, Operator, Program, Term, Terms, fold};
+use crate::solver::terms::{Assignment, Node, Operator, Term, Terms, fold};
 use crate::solver::{Prefix, Quantifier};
 use circuits::{Bits, distinct_bits};
 use dashu_int::{UBig, ops::BitTest};
@@ -83,54 +83,6 @@ pub fn decide(
     blaster.result(root)
 }
 
-/// Decides the conjunction of `goal` and `facts`, adding the facts to the diagram lazily.
-///
-/// A fact is added only when the current candidate violates it, and facts that bring in few new
-/// variables go first. The final candidate may violate facts that share no variable with the
-/// diagram.
-pub fn decide_under(
-    terms: &Terms,
-    goal: Term,
-    facts: &[Term],
-    limits: WorkLimits,
-    budget: &Budget,
-) -> DiagramResult {
-    let mut blaster = Blaster::new(terms, &[facts, &[goal]].concat(), limits, budget);
-    let mut program = Program::new(terms, facts);
-    let mut unused: Vec<(Term, Vec<Term>)> = facts
-        .iter()
-        .map(|fact| (*fact, terms.variables(&[*fact])))
-        .collect();
-    let mut root = blaster.blast(goal);
-    while let Some(conjunction) = root
-        && let DiagramResult::Candidate(point) = blaster.result(root)
-    {
-        blaster.diagrams.work_done += program.cost() * WORK_PER_STEP;
-        let run = program.load(&point).run();
-        let nearest = unused
-            .iter()
-            .enumerate()
-            .filter(|(_, (fact, _))| !run.holds(*fact))
-            .filter_map(|(index, (_, variables))| Some((blaster.distance(variables)?, index)))
-            .min();
-        let Some((_, index)) = nearest else { break };
-        let (fact, _) = unused.remove(index);
-        root = blaster
-            .blast(fact)
-            .and_then(|edge| blaster.diagrams.and(conjunction, edge));
-    }
-    _ = budget.spend(blaster.diagrams.work_done / WORK_PER_STEP);
-    blaster.result(root)
-}
-
-/// How much a fact would enlarge a diagram.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct Distance {
-    /// The widths of the variables that the diagram lacks, each counted up to 8.
-    new_bits: u32,
-    variables: usize,
-}
-
 struct Blaster<'t> {
     terms: &'t Terms,
     limits: WorkLimits,
@@ -161,19 +113,6 @@ impl<'t> Blaster<'t> {
             opaque: FxHashMap::default(),
             free_terms: Vec::new(),
         }
-    }
-
-    /// For a fact with these variables. Returns `None` if it has some, and all of them are new.
-    fn distance(&self, variables: &[Term]) -> Option<Distance> {
-        let is_new = |variable: &&Term| !self.bits.contains_key(variable);
-        if !variables.is_empty() && variables.iter().all(|variable| is_new(&variable)) {
-            return None;
-        }
-        let new = variables.iter().filter(is_new);
-        Some(Distance {
-            new_bits: new.map(|term| self.terms.width(*term).min(8)).sum(),
-            variables: variables.len(),
-        })
     }
 
     /// Reads the result from the diagram of the goal, which is `None` if it was too large.

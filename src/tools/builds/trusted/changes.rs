@@ -40,7 +40,7 @@ impl Change {
             instructions.any(|(_, instruction)| matches!(instruction.op, MemoryOp::Alloca { .. }))
         };
         let plain = Versions::new(&before, &after);
-        // A proof by induction needs the loop's counters in registers.
+        // A simulation needs the loop's counters in registers.
         Ok(match plain.case(function).and_then(Case::pair) {
             Some(pair) if pair.has_cycle() && has_allocas(&pair.source) => {
                 Versions::new(&before.promoted(), &after.promoted())

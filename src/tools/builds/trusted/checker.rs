@@ -74,7 +74,7 @@ impl Checker {
             options: Options {
                 threads: 1,
                 vacuity: Vacuity::Fails,
-                lockstep_first: true,
+
                 ..options.clone()
             },
             cache: cache.map(Cache::new),

@@ -12,9 +12,9 @@ use super::text::{added, changed};
 enum Rewrite {
     /// The frames are the same, for the identity check.
     None,
-    /// Only instructions differ, for lockstep.
+    /// Only instructions differ.
     Instructions,
-    /// The blocks differ too, for unrolling and induction.
+    /// The blocks differ too.
     Blocks,
 }
 

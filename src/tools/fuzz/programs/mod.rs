@@ -191,6 +191,7 @@ impl Campaign {
             threads: 1,
             trust_identity: false,
             deepens: false,
+            simulates_first: true,
             ..self.options.clone()
         };
         let (report, result) = check_and_run(&case, &options, check);

@@ -28,12 +28,6 @@ fn has_fixed_address(terms: &mut Terms, extent: &Extent) -> Term {
 }
 
 impl SharedMemory {
-    /// The constraints on each object's addresses that do not involve other objects, such as its
-    /// alignment.
-    pub fn extent_constraints(&self) -> impl Iterator<Item = Term> {
-        self.extents.values().map(|extent| extent.constraint)
-    }
-
     /// The constraints on the objects' addresses that a query about `goal` should assume. At the
     /// `Coarse` abstraction level, objects that `goal` does not mention are left out.
     pub fn layout_constraints(&self, terms: &mut Terms, goal: Term) -> Term {

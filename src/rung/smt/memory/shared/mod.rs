@@ -99,8 +99,7 @@ fn may_free(function: &Function) -> bool {
 }
 
 impl SharedMemory {
-    /// `earlier` is a previous encoding of the same pair, whose variables are reused.
-    pub fn new(options: MemoryOptions<'_>, earlier: Option<&SharedMemory>) -> SharedMemory {
+    pub fn new(options: MemoryOptions<'_>) -> SharedMemory {
         let objects = options.objects;
         let functions = options.pair.functions();
         let spaces = functions
@@ -143,9 +142,7 @@ impl SharedMemory {
             referenced_globals,
             probe: None,
             preferences: Vec::new(),
-            variables: earlier
-                .map(|earlier| earlier.variables.clone())
-                .unwrap_or_default(),
+            variables: Default::default(),
             topics: FxHashMap::default(),
         }
     }

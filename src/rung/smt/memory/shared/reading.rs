@@ -8,7 +8,7 @@ use super::{AbstractionLevel, SharedMemory};
 use crate::ir::{Access, OBJECT_BITS, PROVENANCE_BITS};
 use crate::rung::evidence::Topic;
 use crate::rung::smt::bitvector::{as_u64, at_most, boolean, resized};
-use crate::rung::smt::memory::log::{Change, Chunk, Havoc, LoopWrite, Purpose, Query, Version};
+use crate::rung::smt::memory::log::{Change, Chunk, Havoc, Purpose, Query, Version};
 use crate::rung::smt::memory::pointer::{Pointer, noalias_tag_of, overlap};
 use crate::rung::smt::memory::reach::{Escaped, external_provenance};
 use crate::solver::terms::{FALSE, Operator, TRUE, Term, Terms, with_stack};
@@ -248,41 +248,9 @@ impl SharedMemory {
                 );
             }
             Change::Lifetime { .. } => return self.read_log(terms, earlier, query),
-            Change::AssumedLoad {
-                to,
-                chunk,
-                has_provenance,
-            } => {
-                let before = self.read_log(terms, earlier, query);
-                if query.purpose != Purpose::Load
-                    || 8 * query.size != u64::from(terms.width(chunk.data))
-                    || to.space != query.from.space
-                {
-                    return before;
-                }
-                let conditions = [
-                    terms.equal(to.object, query.from.object),
-                    terms.equal(to.address, query.from.address),
-                ];
-                let same_place = terms.all(&conditions);
-                let assumed = if *has_provenance {
-                    *chunk
-                } else {
-                    chunk.with_provenance(before.provenance)
-                };
-                return Chunk::either(terms, same_place, assumed, before);
-            }
             Change::Call(havoc) => {
                 let is_written = self.is_written_by(terms, havoc, earlier, query);
                 return self.read_havoc(terms, is_written, havoc, earlier, query);
-            }
-            Change::Loop(writes) => {
-                let cases: Vec<Term> = writes
-                    .iter()
-                    .map(|write| self.is_written_by_loop(terms, write, earlier, query))
-                    .collect();
-                let is_written = terms.any(&cases);
-                return self.read_havoc(terms, is_written, &writes[0].havoc, earlier, query);
             }
             Change::Store { access, .. } if access.is_apart_from(&query.access) => {
                 return self.read_log(terms, earlier, query);
@@ -340,40 +308,7 @@ impl SharedMemory {
         })
     }
 
-    /// The condition that one writing instruction of a loop may have changed the queried bytes.
-    fn is_written_by_loop(
-        &mut self,
-        terms: &mut Terms,
-        write: &LoopWrite,
-        earlier: Version,
-        query: &Query,
-    ) -> Term {
-        let reach = &write.havoc.writes;
-        let is_separated = !reach.escaped_memory
-            && !reach.errno
-            && reach
-                .arguments
-                .iter()
-                .all(|to| is_separated_by_noalias(terms, query, *to));
-        if is_separated || write.access.is_apart_from(&query.access) {
-            return FALSE;
-        }
-        let is_reached = self.is_written_by(terms, &write.havoc, earlier, query);
-        match (write.size, reach.arguments.first()) {
-            (Some(size), Some(to)) if is_reached != FALSE => {
-                let write_size = terms.constant(to.space.bits, size);
-                let read_size = terms.constant(to.space.bits, query.size);
-                overlap(
-                    terms,
-                    is_reached,
-                    [(query.from.address, read_size), (to.address, write_size)],
-                )
-            }
-            _ => is_reached,
-        }
-    }
-
-    /// The condition that a call or a loop, starting from version `earlier`, may overwrite the
+    /// The condition that a call, starting from version `earlier`, may overwrite the
     /// queried bytes. It must reach their object, the object must not be a dead `alloca`, and
     /// `noalias` must not forbid the write.
     pub fn is_written_by(

@@ -51,9 +51,6 @@ pub struct FloatChoice {
     /// For the target, the term for the choice: a variable, or an application of an uninterpreted
     /// function. For the source, the default choice.
     term: Term,
-    /// In a proof by induction, the loops in whose arbitrary step the choice is made. A choice of
-    /// the source can copy this one only if it is inside all of those loops too.
-    enclosing_steps: Vec<usize>,
 }
 
 /// A choice of the target, rewritten as a term that an operation of the source can choose.
@@ -148,7 +145,6 @@ impl<'a> FloatChoices<'a> {
                 layout: operation.result_layout,
             }),
             term: request.natural,
-            enclosing_steps: choices.enclosing_steps.clone(),
         };
         let is_source = self.target.is_some();
         self.is_approximate |= match self.aim {
@@ -242,9 +238,7 @@ impl<'a> FloatChoices<'a> {
         let mut copies = Vec::new();
         for (tgt_index, similarity) in samples.most_similar(terms, src, tgt_choices) {
             let tgt = &tgt_choices[tgt_index];
-            if src.enclosing_steps.starts_with(&tgt.enclosing_steps)
-                && let Some(term) = copying::copy(terms, samples, src, tgt)
-            {
+            if let Some(term) = copying::copy(terms, samples, src, tgt) {
                 copies.push(CopiedChoice {
                     term,
                     tgt_index,
