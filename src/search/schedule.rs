@@ -91,6 +91,8 @@ pub const BRIEF_SIMULATION: Share = Share::new(1, 8).at_most(5 * MILLISECOND);
 pub const SIMULATION_WITH_LOOPS: Share = Share::new(7, 8);
 /// The same for any other pair with loops, which unrolling may well decide.
 pub const SIMULATION_OF_SHORT_LOOPS: Share = Share::new(1, 2);
+/// The first attempt of a simulation, on loops that look the same.
+pub const SIMULATION_WITHOUT_FACTS: Share = Share::new(1, 2);
 /// Unrolling such a pair as far as `--unroll` says, all at once. If that is too much, the rest goes to
 /// a shallower unrolling.
 pub const FIRST_UNROLLING: Share = Share::new(1, 2);

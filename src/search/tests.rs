@@ -246,8 +246,7 @@ pub fn without_nsw() -> PlantedFaults {
     });
     PlantedFaults {
         encodings: Some(Encodings::new(forms.collect()).unwrap().into()),
-        semantics: None,
-    }
+        ..PlantedFaults::default() }
 }
 
 /// A fault for the model: it computes `ashr` as if it were `lshr`.
@@ -266,8 +265,7 @@ pub fn with_wrong_shift() -> PlantedFaults {
         )
     };
     PlantedFaults {
-        encodings: None,
-        semantics: Some(semantics),
+        semantics: Some(semantics), ..PlantedFaults::default()
     }
 }
 

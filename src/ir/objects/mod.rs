@@ -56,18 +56,19 @@ impl Objects {
         Objects::new(pair, false)
     }
 
-    /// Also pairs the `alloca`s that never escape. The simulation rule compares their contents.
-    pub fn with_private_pairs(pair: &Pair) -> Objects {
+    /// Also pairs the `alloca`s that never escape, whose contents the simulation rule compares, and
+/// the constants that the target refines.
+pub fn for_simulation(pair: &Pair) -> Objects {
         Objects::new(pair, true)
     }
 
-    fn new(pair: &Pair, pairs_private: bool) -> Objects {
+    fn new(pair: &Pair, is_for_simulation: bool) -> Objects {
         let mut objects = Objects {
             tags: tags::of_parameters(pair),
             ..Objects::default()
         };
-        objects.number_globals(pair);
-        objects.number_locals(pair, pairs_private);
+        objects.number_globals(pair, is_for_simulation);
+        objects.number_locals(pair, is_for_simulation);
         objects
     }
 

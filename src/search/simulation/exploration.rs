@@ -46,7 +46,9 @@ pub struct Exploration {
     pub carried: Vec<Carried>,
     /// How many variables there were before. A word that predates them is the same in each iteration.
     pub start: u32,
-    /// The condition that the loop goes on.
+    /// Where the iteration comes back to the cut.
+pub back: Option<Arrival>,
+/// The condition that the loop goes on.
     pub repeats: Word,
     /// The lanes that the iteration computes.
     pub computed: Vec<Lane>,
@@ -256,7 +258,7 @@ pub fn explore(
         entry: entry.clone(),
         carried: carried_lanes(simulator, layout, id, entry),
         start,
-        repeats: Word::FALSE,
+        back: None, repeats: Word::FALSE,
         computed: Vec::new(),
         results: Vec::new(),
         accesses: Vec::new(),
@@ -338,7 +340,8 @@ impl Exploration {
                 .flat_map(|exit| self.rewound_results(simulator, layout, exit))
                 .collect();
         }
-        Ok(must_repeat)
+        self.back = Some(back);
+Ok(must_repeat)
     }
 
     /// What the first blocks after `exit` compute, if each lane is put back by one iteration. That is

@@ -1,6 +1,7 @@
 //! Guesses facts about the number of steps and about the values of a loop, and why it ends.
 
 use super::exploration::{Carried, Exploration};
+use super::Detail;
 use super::relations::is_function_of;
 use crate::rung::smt::simulation::Simulator;
 use crate::solver::words::{Kind, Linear, MAX_INTEGER_WIDTH, Sign, Substitution, Word, Words};
@@ -58,7 +59,7 @@ impl Counted<'_> {
     }
 
     /// Replaces each induction variable by what it is `offset` iterations after the head.
-    fn shifted(&self, words: &mut Words, offset: i128) -> Substitution {
+    pub fn shifted(&self, words: &mut Words, offset: i128) -> Substitution {
         let mut substitution = Substitution::default();
         for (index, it) in self.exploration.carried.iter().enumerate() {
             if let Some(value) = self.induction(words, index, offset) {
@@ -112,7 +113,8 @@ impl Counted<'_> {
 
     /// Facts over the number of steps, and over the loop's variables. Each is a list of forms, of which
     /// the first that holds is enough.
-    pub fn facts(&self, simulator: &mut Simulator<'_>, is_thorough: bool) -> Vec<Vec<Word>> {
+    pub fn facts(&self, simulator: &mut Simulator<'_>, detail: Detail) -> Vec<Vec<Word>> {
+if detail == Detail::Relations { return Vec::new(); }
         let exploration = self.exploration;
         let mut facts = Vec::new();
         let steps = simulator.words.integer(self.count, Sign::Unsigned);
@@ -191,7 +193,7 @@ impl Counted<'_> {
                     }
                     _ => words.less(Sign::Signed, it.own.bits, zero),
                 }];
-                if is_thorough {
+                if detail == Detail::Thorough {
                     excluded.push(words.is_zero(it.own.bits));
                     for sign in Sign::BOTH {
                         excluded.extend([

@@ -3,10 +3,11 @@
 use super::exploration::{Carried, Effects, Exploration};
 use super::facts::Counted;
 use super::relations::{self, Relation, is_function_of};
+use super::{Detail, sweeps};
 use crate::ir::Side;
 use crate::rung::smt::simulation::{
     AccessKind, Content, Extent, Invariant, Lane, Location, Meaning, ObjectSet, Obligation,
-    Overlay, Simulator, Slot, Violation,
+    Overlay, Simulator, Slot, Sweep, Violation,
 };
 use crate::solver::words::{Sign, Substitution, Word};
 use rustc_hash::FxHashSet;
@@ -35,7 +36,7 @@ pub type FactKey = [usize; 3];
 pub struct Guess<'e> {
     explorations: &'e [Exploration],
     strides: Vec<u32>,
-    pub is_thorough: bool,
+    pub detail: Detail,
     count: Word,
     is_later: Word,
     lanes: Vec<Vec<LaneGuess>>,
@@ -46,6 +47,7 @@ pub struct Guess<'e> {
     hoisted: Vec<(Location, Lane)>,
     /// The stores that only the source makes in the loop.
     sunk: Vec<Extent>,
+sweep: Option<Sweep>,
     /// What the facts and the contents of the last invariant came from.
     fact_keys: Vec<FactKey>,
     content_origins: Vec<(Location, Option<Slot>)>,
@@ -55,10 +57,9 @@ impl<'e> Guess<'e> {
     pub fn new(
         simulator: &mut Simulator<'_>,
         explorations: &'e [Exploration],
-        strides: &[u32],
-        is_thorough: bool,
+        strides: &[u32], detail: Detail,
     ) -> Guess<'e> {
-        let relations = relations::guess(simulator, explorations, strides);
+        let relations = relations::guess(simulator, explorations, strides, detail);
         let lanes = explorations
             .iter()
             .zip(relations)
@@ -77,8 +78,8 @@ impl<'e> Guess<'e> {
             });
         let mut guess = Guess {
             explorations,
-            strides: strides.to_vec(),
-            is_thorough,
+            strides: strides.to_vec(), detail,
+sweep: match explorations { [alone] => sweeps::guess(simulator, alone), _ => None },
             count: simulator.words.variable("n", u64::BITS),
             is_later: simulator.words.variable("is later", 1),
             lanes: lanes.collect(),
@@ -183,6 +184,15 @@ impl<'e> Guess<'e> {
             .induction(&mut simulator.words, index, 0)
             .unwrap_or(carried.own.bits);
         let is_induction = bits != carried.own.bits;
+let bits = match self.lanes[side][index].relations[0] {
+Relation::Delayed => {
+let words = &mut simulator.words;
+let last = self.counted(side).shifted(words, -1).apply(words, carried.next.bits);
+let is_first = words.is_zero(self.count);
+words.ite(is_first, carried.entry.bits, last)
+}
+_ => bits,
+};
         let mut of_source = self.lanes[0]
             .iter()
             .map(|it| &it.carried)
@@ -296,7 +306,7 @@ impl<'e> Guess<'e> {
             uninitialised,
             has_events,
             changes_epoch,
-            unrelated: self.unrelated,
+            unrelated: self.unrelated, sweep: self.sweep,
             ..Invariant::default()
         };
         let mut substitution = self.definitions(simulator, &mut invariant);
@@ -313,11 +323,12 @@ impl<'e> Guess<'e> {
 
         let zero = simulator.words.constant(u64::BITS, 0);
         let is_negative = simulator.words.less(Sign::Signed, self.count, zero);
-        let mut facts = vec![([usize::MAX; 3], simulator.words.not(is_negative))];
+        let is_counted = self.detail > Detail::Relations && self.lanes.iter().flatten().any(|it| matches!(it.relations[0], Relation::Affine(_)) && it.carried.next.bits != it.carried.own.bits);
+let mut facts = Vec::from_iter(is_counted.then(|| ([usize::MAX; 3], simulator.words.not(is_negative))));
         for side in 0..self.lanes.len() {
             let counted = self.counted(side);
             for (at, forms) in counted
-                .facts(simulator, self.is_thorough)
+                .facts(simulator, self.detail)
                 .into_iter()
                 .enumerate()
             {
@@ -434,7 +445,7 @@ impl<'e> Guess<'e> {
         );
         for it in self.lanes.iter_mut().flatten() {
             it.relations.retain(|relation| match relation {
-                Relation::Affine(_) => !it.carried.may_be_undef,
+                Relation::Affine(_) | Relation::Delayed => !it.carried.may_be_undef,
                 Relation::Equals(lane) => varying
                     .iter()
                     .all(|word| lane.bits == *word || !simulator.words.mentions(lane.bits, *word)),
@@ -506,7 +517,7 @@ impl<'e> Guess<'e> {
                     .add_extent(simulator, extent, self.explorations[0].start);
                 self.effects.frame.len() > before
             }
-            Violation::Memory(0) => !std::mem::take(&mut self.sunk).is_empty(),
+            Violation::Memory(0) => self.sweep.take().is_some() || !std::mem::take(&mut self.sunk).is_empty(),
             Violation::Memory(private) => {
                 let is_new = private & !self.unrelated != 0;
                 self.unrelated |= private;

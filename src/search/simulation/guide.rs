@@ -22,6 +22,8 @@ const MAX_ARMS: usize = 3;
 const BLOCKS_PAST_JOIN: usize = 6;
 /// How many are run of a loop whose trip count is plainly constant.
 const MAX_UNROLLED: u32 = 260;
+/// A longer loop that fills or copies an array becomes one call in the target, and not single stores.
+const MAX_UNROLLED_SWEEP: u64 = 64;
 /// At most this many runs of the target are kept from being joined.
 const MAX_CASES: usize = 8;
 /// Two loops that are less alike than this are not expected to be paired.
@@ -347,7 +349,8 @@ impl<'g, 'a> Guide<'g, 'a> {
         peeled: u32,
     ) -> Result<bool, Stop> {
         match self.constant_trip_count(paused, id, path)? {
-            Some(count) if count <= MAX_UNROLLED.into() => {
+            Some(count) if count > MAX_UNROLLED_SWEEP && !self.lessons.has_paired(id) && self.is_sweep(paused, id, path)? && self.summarise(paused, id, path, self.walk.source_role())? => Ok(true),
+Some(count) if count <= MAX_UNROLLED.into() => {
                 for _ in 0..=count {
                     if self.walk.has_source_at(paused, path) {
                         self.peel(paused, path)?;

@@ -9,6 +9,7 @@
 //! | `strides` | How many iterations of each loop make a step |
 //! | `relations` | Which values of the two loops are equal |
 //! | `facts` | Bounds on the trip count and on the values, and rankings |
+//! | `sweeps` | Loops that fill or copy an array |
 //! | `guess` | Puts those together as an invariant, and weakens it |
 //! | `describe` | Puts an invariant or a failure in words |
 
@@ -21,27 +22,40 @@ mod relations;
 mod shapes;
 mod steps;
 mod strides;
+mod sweeps;
 
 use crate::ir::{LoopId, MemoryOp, Pair};
 use crate::proof::SimulationFailure;
-use crate::proof::simulation::Simulation;
+use crate::proof::simulation::{Simulation, Walk};
 use crate::proof::verdict::Invariant;
 use crate::rung::smt::simulation::{Hints, Stop};
 use crate::runtime::budget::Budget;
 use crate::solver::words::Effort;
 use guide::Guide;
+use shapes::Shape;
+use super::schedule;
 use rustc_hash::FxHashMap;
 
 /// How many walks are attempted.
 const MAX_ATTEMPTS: usize = 6;
+
+/// How much an invariant says.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+enum Detail {
+/// Only which values are equal. That is enough for two loops that do the same.
+Relations,
+/// Bounds on the trip count and on the induction variables too.
+Facts,
+/// Also what is seldom needed.
+Thorough,
+}
 
 /// The choices that hold for a whole walk.
 struct Plan {
     /// No query takes more effort than this.
     effort: Effort,
     hints: Hints,
-    /// Whether invariants also have the facts that are seldom needed.
-    is_thorough: bool,
+    detail: Detail,
     /// For a loop of the source, how many of its likelier cuts have failed.
     failed_cuts: FxHashMap<LoopId, usize>,
 }
@@ -71,14 +85,24 @@ pub fn search(
     let mut plan = Plan {
         effort,
         hints: Hints::default(),
-        is_thorough: false,
+        detail: Detail::Facts,
         failed_cuts: FxHashMap::default(),
     };
     plan.hints.tests_overlap = pair.has_cycle() && tests_overlap(pair);
-    let mut first_failure = None;
+    let are_alike = |(source, target): (&Shape, &Shape)| source.likeness(target) == 100;
+if pair.has_cycle() && shapes[0].len() == shapes[1].len() && shapes[0].iter().zip(&shapes[1]).all(are_alike) {
+// Each fact that fails costs a run of its step, and of all the steps within it.
+let brief = Plan { effort: Effort::Cases, detail: Detail::Relations, failed_cuts: FxHashMap::default(), ..plan };
+let mut progress = guide::Progress::default();
+let lead = |walk: &mut Walk<'_>| Guide::new(walk, &shapes, &brief, &mut progress).lead();
+match simulation.attempt(brief.hints, brief.effort, &budget.share(schedule::SIMULATION_WITHOUT_FACTS), lead) {
+Ok(()) => return Ok(progress.invariants),
+Err(stop) => tracing::debug!(?stop, "the attempt without facts failed"),
+}}
+let mut first_failure = None;
     for _ in 0..MAX_ATTEMPTS {
         let mut progress = guide::Progress::default();
-        let result = simulation.attempt(plan.hints, budget, |walk| {
+        let result = simulation.attempt(plan.hints, plan.effort, budget, |walk| {
             Guide::new(walk, &shapes, &plan, &mut progress).lead()
         });
         let Err(stop) = result else {
@@ -104,8 +128,7 @@ pub fn search(
             .find(has_other_cut)
         {
             *plan.failed_cuts.entry(id).or_default() += 1;
-        } else if !plan.is_thorough && !progress.suspects.is_empty() {
-            plan.is_thorough = true;
+        } else if plan.detail < Detail::Thorough && !progress.suspects.is_empty() { plan.detail = Detail::Thorough;
         } else {
             break;
         }

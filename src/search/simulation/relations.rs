@@ -4,6 +4,7 @@
 //! trace are likely to be equal at every step.
 
 use super::exploration::{Carried, Exploration};
+use super::Detail;
 use crate::rung::smt::simulation::{AccessKind, Extent, Lane, Location, Simulator};
 use crate::solver::words::{Effort, Kind, Sign, Substitution, Word};
 use rustc_hash::FxHashSet;
@@ -19,7 +20,9 @@ const MAX_POOL: usize = 400;
 pub enum Relation {
     /// It starts at these bits, and changes by the same in each iteration.
     Affine(Word),
-    /// A lane over the variables of the opposite loop.
+    /// What the iteration before has computed from the induction variables alone.
+Delayed,
+/// A lane over the variables of the opposite loop.
     Equals(Lane),
     /// What the source's memory holds, at a location over the source's variables.
     Loaded(Extent),
@@ -158,8 +161,8 @@ impl Matcher<'_, '_> {
         ranked
     }
 
-    /// The loads of the source whose location holds `wanted` on entry.
-    fn loads_of(&mut self, wanted: &Carried) -> Vec<Relation> {
+    /// The loads of the source whose location holds `wanted` on entry, so many `iterations` ahead.
+    fn loads_of(&mut self, wanted: &Carried, iterations: usize) -> Vec<Relation> {
         let source = self.explorations[0];
         let known = variables(source.carried.iter());
         let mut found = Vec::new();
@@ -168,8 +171,11 @@ impl Matcher<'_, '_> {
             .iter()
             .filter(|it| it.kind >= AccessKind::Read)
         {
-            let location = access.location;
-            let is_known = |word: Word| {
+            // Each lane of a vector stands for one iteration.
+let words = &mut self.simulator.words;
+let mut advance = source.substitution(|it| match it.step { Some(step) => words.sum(words.width(step), 0, &[(it.own.bits, 1), (step, iterations as i128)]), None => it.own.bits });
+let location = Location { address: advance.apply(words, access.location.address), ..access.location };
+let is_known = |word: Word| {
                 is_function_of(self.simulator, word, source.start, |it| known.contains(&it))
             };
             let has_size = self
@@ -273,15 +279,21 @@ impl Matcher<'_, '_> {
 pub fn guess(
     simulator: &mut Simulator<'_>,
     explorations: &[Exploration],
-    strides: &[u32],
-) -> Vec<Vec<Vec<Relation>>> {
+    strides: &[u32], detail: Detail) -> Vec<Vec<Vec<Relation>>> {
     let affine = |it: &Carried| Vec::from_iter(it.step.map(|_| Relation::Affine(it.entry.bits)));
     let mut relations = Vec::from_iter(
         explorations
             .iter()
             .map(|it| Vec::from_iter(it.carried.iter().map(affine))),
     );
-    if let [source, target] = explorations {
+    if detail == Detail::Thorough {
+let source = &explorations[0];
+let inductions = variables(source.carried.iter().filter(|it| it.step.is_some()));
+for (it, its) in source.carried.iter().zip(&mut relations[0]) {
+let is_delayed = it.step.is_none() && is_function_of(simulator, it.next.bits, source.start, |word| inductions.contains(&word));
+its.extend(is_delayed.then_some(Relation::Delayed));
+}}
+if let [source, target] = explorations {
         let tracers = [0, 1].map(|side| Tracer::new(simulator, &explorations[side], strides[side]));
         let mut matcher = Matcher {
             simulator,
@@ -388,10 +400,9 @@ fn relate_target(
                 *score > 10 || matcher.simulator.words.value(wanted.entry.bits).is_some()
             });
             its.extend(computed.take(1).chain(likely).map(equals));
-            its.extend(matcher.loads_of(wanted));
+            its.extend(matcher.loads_of(wanted, 0));
             its.extend(unlikely.into_iter().map(equals));
-            its.truncate(MAX_RELATIONS);
-        }
+            its.truncate(MAX_RELATIONS); } else if matcher.simulator.words.is_application_of("load", wanted.entry.bits) { its.extend(matcher.loads_of(wanted, wanted.slot.lane).into_iter().take(1)); }
         if let Some(Relation::Equals(lane)) = its.first() {
             used.extend(
                 source

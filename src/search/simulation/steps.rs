@@ -5,7 +5,7 @@ use super::exploration::{self, Effects, Exploration};
 use super::facts::Counted;
 use super::guess::{FactKey, Guess};
 use super::guide::Guide;
-use super::{describe, strides};
+use super::{Detail, describe, strides, sweeps};
 use crate::ir::{LoopId, Side};
 use crate::proof::simulation::{Cut, Position};
 use crate::rung::smt::simulation::{Arrival, Obligation, Role, Stop, Violation};
@@ -25,9 +25,9 @@ const MAX_TARGET_ITERATIONS: u32 = 40;
 /// outer one is run again.
 #[derive(Default)]
 pub struct Lessons {
-    /// For a source loop, its partner, the source's stride and whether the invariant is thorough,
+    /// For a source loop, its partner, the source's stride and the detail of the invariant,
     /// the facts that a step did not keep.
-    failed_facts: FxHashMap<(LoopId, Option<LoopId>, u32, bool), FxHashSet<FactKey>>,
+    failed_facts: FxHashMap<(LoopId, Option<LoopId>, u32, Detail), FxHashSet<FactKey>>,
     paired: FxHashSet<LoopId>,
     /// The source's loops that need a thorough invariant.
     thorough: FxHashSet<LoopId>,
@@ -102,7 +102,14 @@ impl Guide<'_, '_> {
         }))
     }
 
-    /// Takes the source alone through the loop at which it is paused, by an invariant. Returns whether
+    /// Whether the loop at which the source is paused seems only to fill or copy an array.
+pub fn is_sweep(&mut self, paused: Position, id: LoopId, path: Path) -> Result<bool, Stop> {
+let Some(entry) = self.walk.join_source(paused, path) else { return Ok(false); };
+let exploration = &self.explore(&[(id, &entry)])?[0];
+Ok(self.walk.explore(|simulator| sweeps::guess(simulator, exploration)).is_some())
+}
+
+/// Takes the source alone through the loop at which it is paused, by an invariant. Returns whether
     /// it could.
     pub fn summarise(
         &mut self,
@@ -117,7 +124,7 @@ impl Guide<'_, '_> {
         let explorations = self.explore(&[(id, &entry)])?;
         let mut guess = self
             .walk
-            .explore(|simulator| Guess::new(simulator, &explorations, &[1], self.plan.is_thorough));
+            .explore(|simulator| Guess::new(simulator, &explorations, &[1], self.plan.detail));
         match self.prove_step(
             &mut guess,
             &[Cut {
@@ -194,7 +201,7 @@ impl Guide<'_, '_> {
                     }
                     result => return result,
                 }
-                if peeled < MAX_PEELED && self.progress.failed_at_entry {
+                if self.plan.detail == Detail::Relations { break; } else if peeled < MAX_PEELED && self.progress.failed_at_entry {
                     peeled += 1;
                     self.peel(at, path)?;
                     continue;
@@ -242,7 +249,7 @@ impl Guide<'_, '_> {
         later
             .clone()
             .any(|(other, _)| likeness(other) >= likeness(source))
-            && (later.count() > later_in_target.count() || self.plan.is_thorough)
+            && (later.count() > later_in_target.count() || self.plan.detail == Detail::Thorough)
     }
 
     fn pair_loops(
@@ -254,11 +261,11 @@ impl Guide<'_, '_> {
         let path = target.state.path;
         let tests_ranges = self.walk.simulator().has_new_scopes()
             && self.shapes[Side::Target][cuts[1].id].has_scopes;
-        if tests_ranges && !self.shapes[Side::Source][cuts[0].id].has_events {
+        if tests_ranges && self.plan.detail > Detail::Relations && !self.shapes[Side::Source][cuts[0].id].has_events {
             // A test for overlap is sound only because the source's last accesses are in bounds.
             self.summarise(cuts[0].position, cuts[0].id, path, Role::LookingAhead)?;
         }
-        self.walk.look_ahead(cuts[0].position, path, cuts[0].id)?;
+        if self.plan.detail > Detail::Relations { self.walk.look_ahead(cuts[0].position, path, cuts[0].id)?; }
         let source = self
             .walk
             .join_source(cuts[0].position, path)
@@ -269,16 +276,17 @@ impl Guide<'_, '_> {
         let strides = self
             .walk
             .explore(|simulator| strides::guess(simulator, [&explorations[0], &explorations[1]]));
-        let is_thorough = self.plan.is_thorough || self.lessons.thorough.contains(&cuts[0].id);
-        let mut attempts = Vec::from_iter(strides.iter().map(|it| (*it, is_thorough)));
-        attempts.splice(
-            1..1,
-            (!is_thorough && peeled == 0).then_some((strides[0], true)),
-        );
-        for (strides, is_thorough) in attempts {
+        let detail = match self.lessons.thorough.contains(&cuts[0].id) { true => Detail::Thorough, false => self.plan.detail };
+let mut attempts = Vec::from_iter(strides.iter().map(|it| (*it, detail)));
+match detail {
+Detail::Relations => attempts.truncate(1),
+Detail::Facts if peeled == 0 => attempts.insert(1, (strides[0], Detail::Thorough)),
+_ => {}
+}
+for (strides, detail) in attempts {
             let mut guess = self
                 .walk
-                .explore(|simulator| Guess::new(simulator, &explorations, &strides, is_thorough));
+                .explore(|simulator| Guess::new(simulator, &explorations, &strides, detail));
             let has_relation = guess.has_relation();
             [cuts[0].stride, cuts[1].stride] = strides;
             let result = self.prove_step(&mut guess, &cuts, path, Role::Leading, peeled);
@@ -296,7 +304,7 @@ impl Guide<'_, '_> {
                     self.lessons.paired.insert(cuts[0].id);
                     self.lessons
                         .thorough
-                        .extend(is_thorough.then_some(cuts[0].id));
+                        .extend((detail == Detail::Thorough).then_some(cuts[0].id));
                     self.prune_source();
                     return Ok(());
                 }
@@ -321,7 +329,7 @@ impl Guide<'_, '_> {
             cuts[0].id,
             cuts.get(1).map(|it| it.id),
             cuts[0].stride,
-            guess.is_thorough,
+            guess.detail,
         );
         guess.failed_facts = self
             .lessons

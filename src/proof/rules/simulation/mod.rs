@@ -21,7 +21,7 @@ use crate::rung::evidence::Undef;
 use crate::rung::smt::simulation::{Hints, Prover, Settings, Simulator, Stop};
 use crate::runtime::budget::Budget;
 use crate::solver::decide::Solver;
-use crate::solver::words::{Facts, Query, Words};
+use crate::solver::words::{Effort, Facts, Query, Words};
 use std::time::Instant;
 
 impl Prover for Solver<'_> {
@@ -78,7 +78,7 @@ impl SmtSession<'_> {
         let mut simulation = Simulation {
             smt: self.smt,
             solver: &mut self.solver,
-            objects: &Objects::with_private_pairs(pair),
+            objects: &Objects::for_simulation(pair),
             layouts: &[
                 Layout::new(&pair.source, source),
                 Layout::new(&pair.target, target),
@@ -104,12 +104,11 @@ impl<'a> Simulation<'_, 'a> {
     /// no run of the target is left when that returns.
     pub fn attempt(
         &mut self,
-        hints: Hints,
-        budget: &Budget,
+        hints: Hints, effort: Effort, budget: &Budget,
         guide: impl FnOnce(&mut Walk<'_>) -> Result<(), Stop>,
     ) -> Result<(), Stop> {
         let options = self.smt.options;
-        let settings = Settings {
+        let settings = Settings { effort,
             allows_poison_arguments: options.poison,
             allows_undef_arguments: options.undef == Undef::Whole,
             hints,

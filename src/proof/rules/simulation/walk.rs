@@ -533,7 +533,7 @@ impl<'a> Walk<'a> {
             .iter_mut()
             .flat_map(|it| it.values_mut().flatten());
         self.simulator
-            .close_step(step.role, &step.head, repeating.as_ref(), leaving);
+            .close_step(step.role, &step.head, repeating.as_ref(), leaving)?;
         let inner = std::mem::replace(&mut self.frame, self.outer.pop().ok_or(Stop::Exhausted)?);
         if step.role == self.source_role() {
             for (cut, frontier) in step.cuts.iter().zip(inner.frontiers) {

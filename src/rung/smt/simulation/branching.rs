@@ -1,8 +1,8 @@
 //! Splits and joins path conditions. The target takes over a path of the source wherever its own is
 //! equivalent, since the source's facts and accesses are filed under those.
 
-use super::{Simulator, Stop};
-use crate::solver::words::{Effort, Path, Word};
+use super::{Role, Simulator, Stop};
+use crate::solver::words::{Effort, Path, Substitution, Word};
 use rustc_hash::FxHashSet;
 
 /// How many of the source's paths are considered for one of the target.
@@ -16,6 +16,8 @@ pub struct Branching {
     of_target: FxHashSet<Path>,
     /// Which way the last branch that was decided went. The next iteration's is likely to go so too.
     was_taken: bool,
+/// The paths on which the target has a version of a loop for strides of 1, and those strides.
+pub versions: Vec<(Path, Substitution)>,
 }
 
 impl Simulator<'_> {
@@ -42,6 +44,7 @@ impl Simulator<'_> {
         Some(self.equivalent_path(condition).unwrap_or_else(|| {
             let child = self.facts.child(&mut self.words, path, condition);
             self.branching.of_target.insert(child);
+self.note_unit_strides(child);
             child
         }))
     }
@@ -105,7 +108,8 @@ impl Simulator<'_> {
             .paths
             .existing_child(self.state.path, condition)
             .is_none();
-        if (is_new || effort > Effort::Quick) && self.look_up(condition).is_none() {
+        let is_worth_it = self.role != Role::Exploring && (is_new || effort > Effort::Quick);
+if is_worth_it && self.look_up(condition).is_none() {
             // A proof leaves a lemma, which `narrow` finds.
             if let Some(at) = [likelier, 1 - likelier]
                 .into_iter()

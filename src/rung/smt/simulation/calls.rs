@@ -155,9 +155,7 @@ impl Simulator<'_> {
                     .attributes_at(id, Some(at))
                     .into_iter()
                     .map(|it| it.pointer.align);
-                self.access(&Access::new(
-                    location,
-                    AccessKind::Read,
+                self.access_bytes(&Access::new(location, AccessKind::Read,
                     aligns.max().unwrap_or(1),
                     Tags::NONE,
                 ))?;

@@ -73,6 +73,13 @@ struct Event {
     outputs: Value,
 }
 
+impl Event {
+/// What it does to the shared memory.
+fn change(&self) -> Change {
+Change::Havoc(Havoc { name: self.name, extents: [Extent::from(self.effects.writes)].into(), compared: self.visible })
+}
+}
+
 #[derive(Default)]
 pub struct Events {
     /// By the action, and by the name of an event that may come just before, or an `ite` of them.
@@ -277,16 +284,8 @@ impl Simulator<'_> {
             self.state.epoch = event.name;
         }
         if writes != Pointees::NONE {
-            let extent = Extent::from(writes);
-            self.memory.written.push((self.side, extent));
-            self.change(
-                0,
-                Change::Havoc(Havoc {
-                    name: event.name,
-                    extents: [extent].into(),
-                    compared: event.visible,
-                }),
-            );
+            self.memory.written.push((self.side, writes.into()));
+self.change(0, event.change());
             // That is `Assumption::NoUndefFromOutside`.
             let outside = if writes.includes(Pointees::outside_or(0)) {
                 super::memory::OUTSIDE
@@ -449,11 +448,15 @@ impl Simulator<'_> {
             Word::TRUE,
             event.before.history,
         );
-        match (action, event.at) {
-            (Action::Call(_), Some(src)) => {
-                let reach = event.effects.reads.union(event.effects.writes);
-                self.require_same_call(src, &event.before, [&event.operands, operands], reach)?;
-            }
+        let mut slot = None;
+match (action, event.at) { (Action::Call(_), Some(src)) => { let reach = event.effects.reads.union(event.effects.writes);
+let mut operands = operands.to_vec();
+if let Some(found) = self.find_call_slot(src, &event.before, [&event.operands, &operands]) {
+let buffer = self.require_like_temporary(&found, &event.before, event.effects, event.visible)?;
+operands[found.argument].clone_from(&event.operands[found.argument]);
+slot = Some((found, buffer));
+}
+self.require_same_call(src, &event.before, [&event.operands, &operands], reach)?; }
             _ => {
                 self.insist(Obligation::Event, event.operands.len() == operands.len())?;
                 event
@@ -475,15 +478,17 @@ impl Simulator<'_> {
         if event.visible != Pointees::NONE {
             self.require_same_memory(
                 [event.before.memory[0], self.state.memory[0]],
-                &event.visible.into(),
-                0,
-            )?;
+                &event.visible.into(), slot.as_ref().map_or(0, |(it, _)| it.temporary))?;
         }
         if !matches!(action, Action::Return | Action::Unwind | Action::Trap) {
             self.adopt_memory(&event.before, 0);
         }
         self.take_effect(event);
-        self.facts
+if let Some((slot, Some(buffer))) = slot {
+let after = self.memory.log.change(&mut self.words, event.before.memory[0], event.change());
+self.fill_call_slot(&slot, buffer, after);
+}
+self.facts
             .assume(&mut self.words, self.state.path, Word::TRUE, event.history);
         Ok(())
     }

@@ -1,7 +1,7 @@
 //! What the search may do to an arrival, and see of a run, while it explores. Nothing here is sound
 //! unless it is rolled back.
 
-use super::memory::{Access, Change, Extent, Havoc, ObjectSet, Pointees};
+use super::memory::{Access, Change, Content, Entry, Extent, Havoc, ObjectSet, Pointees};
 use super::{Arrival, Checkpoint, Lane, Location, Role, Simulator};
 use crate::ir::Side;
 use crate::solver::words::Word;
@@ -49,7 +49,14 @@ impl Simulator<'_> {
         }
     }
 
-    pub fn accesses_since(&self, checkpoint: &Checkpoint) -> impl Iterator<Item = &Access> {
+    /// The scalar that was last stored on the way to `arrival`, in the region of `extent`.
+pub fn last_stored(&self, arrival: &Arrival, extent: &Extent) -> Option<Lane> {
+match self.memory.log.entry(arrival.state.memory[self.memory.objects.region_of(extent.pointees)]) {
+Entry::Changed(_, Change::Write(_, Content::Scalar(lane))) => Some(*lane),
+_ => None,
+}}
+
+pub fn accesses_since(&self, checkpoint: &Checkpoint) -> impl Iterator<Item = &Access> {
         self.memory.accesses.since(checkpoint.memory.accesses)
     }
 

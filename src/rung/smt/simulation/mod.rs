@@ -15,6 +15,7 @@
 mod attributes;
 mod blocks;
 mod branching;
+mod call_slots;
 mod calls;
 mod events;
 mod exploration;
@@ -24,11 +25,12 @@ mod obligations;
 mod state;
 mod table;
 mod values;
+mod versioning;
 
 pub use blocks::{Arrival, Liveness};
 pub use invariant::{Head, Invariant, Meaning, Overlay, Slot, Violation};
 pub use memory::{
-    Access, AccessKind, Content, Extent, Location, ObjectSet, Pointees, Tags, Version,
+    Access, AccessKind, Content, Extent, Location, ObjectSet, Pointees, Sweep, Swept, Tags, Version,
 };
 pub use obligations::{Obligation, Prover, Stop};
 pub use state::State;
@@ -43,8 +45,10 @@ use invariant::OpenStep;
 use rustc_hash::FxHashMap;
 
 /// What the pair may be given, and how the source makes its choices.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Settings {
+/// No query takes more effort than this.
+pub effort: Effort,
     pub allows_poison_arguments: bool,
     pub allows_undef_arguments: bool,
     pub hints: Hints,
@@ -86,8 +90,8 @@ pub struct Simulator<'a> {
     prover: &'a mut dyn Prover,
     pub budget: Budget,
     settings: Settings,
-    /// No query takes more effort than this.
-    pub effort_limit: Effort,
+    /// A lower limit than that of the settings, for the work at hand.
+pub effort_limit: Effort,
 
     pub words: Words,
     pub facts: Facts,

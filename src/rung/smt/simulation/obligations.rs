@@ -49,6 +49,7 @@ obligations! {
     Event "the source makes the same call, or leaves in the same way"
     EventOrder "the calls come in the same order"
     CallAttributes "the call claims no more than the source's"
+    CallSlot "the callee cannot reach the buffer that stands for a temporary in another way"
     Tail "the `tail` callee cannot reach the stack"
     Memory "the memories are equal"
     Readable "the source accesses these bytes too"
@@ -150,7 +151,7 @@ impl Simulator<'_> {
             scope: self.scope(),
             assumed,
             goal,
-            effort: effort.min(self.effort_limit),
+            effort: effort.min(self.effort_limit).min(self.settings.effort),
             purpose: if self.open_steps.is_empty() {
                 "refinement"
             } else {

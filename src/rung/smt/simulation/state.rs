@@ -19,8 +19,7 @@ pub struct State {
     pub(super) epoch: Word,
     /// The contents of each region of memory.
     pub(super) memory: SmallVec<[Version; 4]>,
-    /// For each tracked object, the condition that it is not a local whose lifetime has ended or has
-    /// yet to start.
+    /// For each stack object, the condition that its lifetime has started and has not ended.
     pub(super) alive: Rc<[Word]>,
     /// The tracked objects to which there may be a pointer in memory, or in other code's hands.
     pub escaped: ObjectSet,
@@ -37,7 +36,7 @@ impl State {
             last_event: start,
             epoch: start,
             memory: memory.initial_versions(words),
-            alive: vec![Word::TRUE; memory.objects.locals.len()].into(),
+            alive: memory.objects.locals.iter().map(|it| Word::of(it.is_parameter)).collect(),
             escaped: 0,
             uninitialised: 0,
         }

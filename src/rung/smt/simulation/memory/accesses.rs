@@ -12,7 +12,9 @@ use crate::ir::{Aliasing, Function, Side};
 use crate::rung::smt::simulation::obligations::Validity;
 use crate::rung::smt::simulation::table::Table;
 use crate::rung::smt::simulation::{Lane, Obligation, Simulator, Stop};
-use crate::solver::words::{Effort, Sign, Word};
+use crate::solver::words::{Effort, Kind, Sign, Word};
+use crate::solver::terms::with_stack;
+use rustc_hash::FxHashMap;
 
 /// How many accesses of the source are looked at for one of the target, by each index.
 const MAX_CANDIDATES: usize = 200;
@@ -74,6 +76,8 @@ pub struct Accesses {
     pub parameters: Vec<(Location, Word, bool)>,
     /// The loads of the target that have `!tbaa`, and that the source does not cover.
     pub speculated: Vec<(Word, Extent)>,
+/// The results of [`Simulator::is_read_forbidden`].
+forbidden: FxHashMap<Word, Word>,
 }
 
 impl Accesses {
@@ -113,19 +117,40 @@ impl Simulator<'_> {
                 location: Some(access.location),
             });
         }
-        let objects = &self.memory.objects;
         if access.kind == AccessKind::Write {
-            self.require_alive(pointees.tracked)?;
-        } else if access.kind == AccessKind::Read {
-            // Such a read gives poison, and not what the log holds.
-            let is_constant = self.is_constant(access.location.provenance);
-            self.insist(
-                Obligation::Readable,
-                is_constant || pointees.bases() & objects.forbidden[0] == 0,
-            )?;
-        }
-        self.justify(access, MAX_SPLITS)
-    }
+self.require_alive(pointees.tracked)?;
+}
+self.justify(access, MAX_SPLITS)
+}
+
+/// Like [`Self::access`], for bytes that are passed on as they are, and not loaded as a value.
+pub(in crate::rung::smt::simulation) fn access_bytes(&mut self, access: &Access) -> Result<Extent, Stop> {
+let is_poison = access.kind == AccessKind::Read && self.is_read_forbidden(access.location.provenance) != Word::FALSE;
+self.insist(Obligation::Readable, !(is_poison && self.is_following()))?;
+self.access(access)
+}
+
+/// The condition that an attribute of the target forbids a read through `provenance`, which makes
+/// the result poison. The source has those attributes too.
+pub(super) fn is_read_forbidden(&mut self, provenance: Word) -> Word {
+if self.is_constant(provenance) || self.pointees(provenance).bases() & self.memory.objects.forbidden[0] == 0 {
+return Word::FALSE;
+} else if self.words[provenance].kind != Kind::Ite {
+return self.words.apply("forbidden", 1, &[provenance]);
+} else if let Some(known) = self.memory.accesses.forbidden.get(&provenance) {
+return *known;
+}
+let parts = self.words.parts(provenance);
+let [then, otherwise] = [parts[1], parts[2]].map(|arm| with_stack(|| self.is_read_forbidden(arm)));
+let condition = self.words.ite(parts[0], then, otherwise);
+self.memory.accesses.forbidden.insert(provenance, condition);
+condition
+}
+
+/// Whether the source has made just this access, on every run that comes here.
+pub(super) fn is_plainly_covered(&mut self, access: &Access) -> bool {
+self.cover(access, None).is_some()
+}
 
     fn is_constant(&self, provenance: Word) -> bool {
         let number = self.memory.objects.global_of.get(&provenance);
@@ -163,7 +188,7 @@ impl Simulator<'_> {
             self.assume(ends_inside);
         }
         if splits == MAX_SPLITS
-            && self.words[location.provenance].kind != crate::solver::words::Kind::Ite
+            && self.words[location.provenance].kind != Kind::Ite
         {
             return;
         } else if let (Some(left), Some((selector, cases))) =
@@ -171,16 +196,7 @@ impl Simulator<'_> {
         {
             for (condition, location) in [selector, self.words.not(selector)].into_iter().zip(cases)
             {
-                _ = self.in_case(condition, |this| {
-                    Ok(this.record(
-                        Access {
-                            location,
-                            loaded: None,
-                            ..access
-                        },
-                        left,
-                    ))
-                });
+                _ = self.in_case(condition, |this| { this.record(Access { location, loaded: None, ..access }, left); Ok(()) });
             }
         }
     }
@@ -435,11 +451,12 @@ impl Simulator<'_> {
                 .is_none()
         });
         let mut tried = Vec::new();
-        for record in &others {
+let likely = self.likely_value(location.address);
+for record in &others {
             let address = record.access.location.address;
             if tried.len() < 3
                 && !tried.contains(&address)
-                && self.look_alike([address, location.address])
+                && let its_likely = self.likely_value(address) && self.look_alike([its_likely, likely])
             {
                 tried.push(address);
                 let is_same = self.words.equal(address, location.address);

@@ -148,17 +148,16 @@ impl Simulator<'_> {
                         });
                         let location =
                             self.decided(extent.location.expect("a write has a location"));
-                        let extent = Extent {
-                            location: Some(location),
-                            ..extent
-                        };
-                        let written = writes.entry(location).or_insert(Written {
+                        let extent = Extent { location: Some(location), ..extent };
+let is_empty = location.size.map_or(Word::FALSE, |size| self.words.is_zero(size));
+let open = self.words.and_not(open, is_empty);
+let written = writes.entry(location).or_insert(Written {
                             extent,
                             guard: Word::FALSE,
                             versions: Default::default(),
                         });
                         written.guard = self.words.or(written.guard, open);
-                        written.versions[side].extend((open == guard).then_some(version));
+                        written.versions[side].extend((open == self.words.and_not(guard, is_empty)).then_some(version));
                         written.extent.pointees = written.extent.pointees.union(extent.pointees);
                         if written.extent.tags != extent.tags {
                             written.extent.tags = super::Tags::NONE;
@@ -235,8 +234,11 @@ impl Simulator<'_> {
                 .facts
                 .child(&mut self.words, self.state.path, condition),
         };
-        self.on_path(path, work)
-    }
+        match self.on_path(path, work) {
+// A query looks only at the facts near its goal, and so may miss that the case is impossible.
+Err(Stop::Unproved { .. }) if path != self.state.path && self.on_path(path, |this| this.is_unreachable(Effort::Bits)) => Ok(()),
+result => result,
+}}
 
     /// Requires that the bytes at the second place refine those at the first.
     pub(in crate::rung::smt::simulation) fn require_same_bytes(

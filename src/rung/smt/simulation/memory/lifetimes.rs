@@ -64,7 +64,10 @@ impl Simulator<'_> {
         }
     }
 
-    fn set_alive(&mut self, index: usize, is_alive: bool) {
+    /// Starts or ends the lifetime of the stack object at `index`.
+fn set_lifetime(&mut self, index: usize, provenance: Word, is_alive: bool) {
+if is_alive { self.note_overlaps(index); }
+self.reset_object(provenance, is_alive.then_some(Content::Undef));
         let mut alive = self.state.alive.to_vec();
         alive[index] = Word::of(is_alive);
         self.state.alive = alive.into();
@@ -84,8 +87,10 @@ impl Simulator<'_> {
         let is_in_entry = function.blocks[crate::ir::BlockId::ENTRY]
             .body
             .contains(&id);
-        let pointer = match count.and_then(|it| it.checked_mul(element_size)) {
-            Some(size) if is_in_entry || !function.may_repeat(id) => {
+        // An inlined callee's object is dead before the next is allocated. The source may give both one
+// address, and in the target that shows only if the address is observed.
+let may_be_reused = self.state.alive[index] == Word::FALSE && (self.side == Side::Source || self.memory.objects.private >> index & 1 == 1) && self.memory.objects.locals[index].is_marked[self.side];
+let pointer = match count.and_then(|it| it.checked_mul(element_size)) { Some(size) if is_in_entry || may_be_reused || !function.may_repeat(id) => {
                 self.local_pointer(index, size)
             }
             _ if self.memory.objects.locals[index].is_marked != [false; 2]
@@ -115,8 +120,7 @@ impl Simulator<'_> {
                 }
             }
         };
-        self.set_alive(index, !starts_dead);
-        self.reset_object(pointer.provenance, (!starts_dead).then_some(Content::Undef));
+        self.set_lifetime(index, pointer.provenance, !starts_dead);
         Ok([pointer].into())
     }
 
@@ -135,8 +139,13 @@ impl Simulator<'_> {
                 )),
             };
         };
-        if starts {
-            let set_where = |holds: &dyn Fn(Word) -> bool| {
+        self.set_lifetime(index, pointer.provenance, starts);
+Ok(())
+}
+
+/// Notes which objects are alive when the lifetime of the one at `index` starts.
+fn note_overlaps(&mut self, index: usize) {
+let set_where = |holds: &dyn Fn(Word) -> bool| {
                 self.state
                     .alive
                     .iter()
@@ -154,11 +163,7 @@ impl Simulator<'_> {
             } else if self.is_following() {
                 *self.memory.overlaps.certain.entry(index).or_insert(certain) &= certain;
             }
-        }
-        self.set_alive(index, starts);
-        self.reset_object(pointer.provenance, starts.then_some(Content::Undef));
-        Ok(())
-    }
+}
 
     pub(super) fn require_alive(&mut self, objects: ObjectSet) -> Result<(), Stop> {
         // An object that has escaped is accessed through an unknown pointer only if the source does

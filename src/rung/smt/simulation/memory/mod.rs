@@ -11,6 +11,7 @@
 //! | `accesses` | That an access of the target is allowed, mostly because the source makes it too |
 //! | `scopes` | Alias scopes that only the target has |
 //! | `transfers` | Loads, stores, copies and fills |
+//! | `sweeps` | Loops that fill or copy an array |
 //! | `lifetimes` | Allocation, lifetime markers and `free` |
 
 mod accesses;
@@ -22,13 +23,15 @@ mod objects;
 mod pointers;
 mod reading;
 mod scopes;
+mod sweeps;
 mod transfers;
 
 pub use accesses::{Access, AccessKind};
 pub use comparison::Place;
 pub use lifetimes::members;
 pub use locations::{Extent, Location, Tags};
-pub use log::{Change, Content, Havoc, Version};
+pub use log::{Change, Content, Entry, Havoc, Version};
+pub use sweeps::{Sweep, Swept};
 pub use objects::{OUTSIDE, ObjectSet, Pointees};
 
 use super::{Obligation, Simulator, Stop, Value};

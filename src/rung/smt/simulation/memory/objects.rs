@@ -127,6 +127,7 @@ pub struct Local {
     /// Its region of memory, which is 0 unless it is accessed only through pointers to it alone.
     pub region: usize,
     pub is_paired: bool,
+pub is_parameter: bool,
     /// For each function, whether it has lifetime markers there.
     pub is_marked: [bool; 2],
 }
@@ -352,6 +353,7 @@ impl Catalogue {
                     0
                 },
                 is_paired: group.len() > 1,
+is_parameter: !pair.functions()[side].values[id].definition.is_alloca(),
                 is_marked,
             });
         }
@@ -571,7 +573,7 @@ impl Simulator<'_> {
         }
     }
 
-    pub(super) fn bounds(&mut self, provenance: Word) -> Bounds {
+    pub(in crate::rung::smt::simulation) fn bounds(&mut self, provenance: Word) -> Bounds {
         if let Some(known) = self.memory.objects.bounds.get(&provenance) {
             return *known;
         } else if self.words[provenance].kind == Kind::Ite {

@@ -270,7 +270,7 @@ impl Simulator<'_> {
             }
             false => self.loaded_reads(bits),
         };
-        // A read that an attribute of the parameter forbids is poison.
+        // A read through a pointer to a dead local is poison, whatever is at its address now.
         operands.push(location.provenance);
         Lane {
             bits,

@@ -68,6 +68,8 @@ impl Simulator<'_> {
                 access.align,
             );
             let mut lane = self.load_bytes(access)?;
+let is_forbidden = self.is_read_forbidden(pointer.provenance);
+lane.poison = self.words.or(lane.poison, is_forbidden);
             if piece.element.space().is_none() {
                 lane.provenance = self.memory.no_object;
             }
@@ -398,10 +400,10 @@ impl Simulator<'_> {
                 })?;
             }
         }
-        self.access(&access)
-    }
+        self.access_bytes(&access)
+}
 
-    /// The two ranges of `llvm.memcpy` must be equal or disjoint.
+/// The two ranges of `llvm.memcpy` must be equal or disjoint.
     fn check_copy_overlap(&mut self, to: Extent, from: Extent) -> Result<(), Stop> {
         let (Some(first), Some(second), true) = (
             to.location,

@@ -38,7 +38,7 @@ pub struct Values {
     /// What each lane has been extended to, by the sign and the width.
     extended: Table<(Word, Word, Sign, u32), (Validity, Word)>,
     choices: choices::Choices,
-    undef: undef::Undef,
+    pub(super) undef: undef::Undef,
     shared: refinement::SourceWords,
 }
 
@@ -170,7 +170,8 @@ impl Simulator<'_> {
         let function = self.function();
         let definition = &function.values[id].definition;
         self.current = Some(id);
-        self.apply_argument_attributes(id, &mut operands)?;
+        self.apply_unit_strides(&mut operands);
+self.apply_argument_attributes(id, &mut operands)?;
         let result = match definition {
             Definition::Compute(compute) => self.compute(id, compute, &operands)?,
             Definition::Vector(instruction) => self.vector(id, instruction, &operands)?,

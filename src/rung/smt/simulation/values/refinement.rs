@@ -4,13 +4,16 @@
 use super::Lane;
 use crate::ir::Side;
 use crate::rung::smt::simulation::{Obligation, Role, Simulator, Stop};
-use crate::solver::words::{Effort, Fingerprint, Path, Word};
+use crate::solver::words::{Effort, Fingerprint, Kind, Path, Word};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// How many of the source's words are put to the solver for one of the target.
 const MAX_ATTEMPTS: usize = 2;
 /// How many are looked at.
 const MAX_CANDIDATES: usize = 64;
+
+/// How deep an undef may lie in a nest of `ite`.
+const MAX_ARMS: u32 = 6;
 
 /// The words that the source has computed. They are only candidates, so they need no rolling back.
 #[derive(Default)]
@@ -136,7 +139,15 @@ impl Simulator<'_> {
             .collect()
     }
 
-    /// Requires that `tgt` refines `src` on the current path.
+    /// What one use of `word` gives if each arm that is `undef` is read as `wanted`.
+fn read_undef_as(&mut self, word: Word, wanted: Word, depth: u32) -> Word {
+if self.is_undef_constant(word) { return wanted; } else if self.words[word].kind != Kind::Ite || depth == 0 { return word; }
+let parts = self.words.parts(word);
+let [then, otherwise] = [parts[1], parts[2]].map(|arm| self.read_undef_as(arm, wanted, depth - 1));
+self.words.ite(parts[0], then, otherwise)
+}
+
+/// Requires that `tgt` refines `src` on the current path.
     pub(in crate::rung::smt::simulation) fn require_refinement(
         &mut self,
         src: Lane,
@@ -149,10 +160,9 @@ impl Simulator<'_> {
             self.require_given(Obligation::NotPoison, is_needed, is_not_poison)?;
         }
         if tgt.bits != src.bits {
-            if self.side == Side::Target {
-                self.bind(src.bits, tgt);
-            }
-            let is_equal = self.words.equal(src.bits, tgt.bits);
+if self.side == Side::Target { self.bind(src.bits, tgt); }
+let read = match self.may_be_undef(src) { true => self.read_undef_as(src.bits, tgt.bits, MAX_ARMS), false => src.bits };
+let is_equal = self.words.equal(read, tgt.bits);
             self.require_given(Obligation::Bits, is_needed, is_equal)?;
         }
         let is_kept = self.provenance_is_kept(src, tgt);

@@ -10,7 +10,7 @@ use crate::rung::smt::simulation::{Obligation, Simulator, Stop};
 use crate::rung::smt::values::encodings::Operation;
 use crate::rung::smt::values::{self, operation_of};
 use crate::solver::terms::{FloatLayout, Operator, Term, Terms};
-use crate::solver::words::{Effort, Fold, Kind, Linear, MAX_INTEGER_WIDTH, Sign, Word};
+use crate::solver::words::{Effort, Fold, Kind, Linear, MAX_INTEGER_WIDTH, Sign, Word, mask};
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 use std::rc::Rc;
@@ -329,8 +329,18 @@ impl Simulator<'_> {
             .into_iter()
             .find(|(wrap_flag, _)| *wrap_flag == flag)?;
         if width > MAX_INTEGER_WIDTH {
-            // The encodings compute one bit wider than the widest word.
-            let name = format!("{}.keeps.{}", operation.op.name(), flag.name());
+            let [left, right] = [first, last].map(|word| self.words.possible_bits(word));
+let greatest = match operation.op {
+Op::Add => left.checked_add(right),
+Op::Mul => left.checked_mul(right),
+Op::Shl => amount.and_then(|it| left.checked_mul(1 << it)),
+Op::Trunc => Some(left),
+_ => None,
+};
+let value_bits = operation.results[0] - u32::from(sign == Sign::Signed);
+if greatest.is_some_and(|it| it <= mask(value_bits)) { return Some(Word::TRUE); }
+// The encodings compute one bit wider than the widest word.
+            let name = format!("{}.keeps.{}.{}", operation.op.name(), flag.name(), operation.results[0]);
             return Some(self.words.apply(&name, 1, &[first, last]));
         }
         let [left, right] = [first, last].map(|word| self.words.integer(word, sign));
