@@ -8,9 +8,9 @@ use super::Plan;
 use super::shapes::Shapes;
 use super::steps::Lessons;
 use crate::ir::{BlockId, LoopId, Side, Terminator};
-use crate::proof::simulation::{Position, Walk};
+use crate::proof::simulation::{Position, Snapshot, Walk};
 use crate::proof::verdict::Invariant;
-use crate::rung::smt::simulation::{Obligation, Role, Stop};
+use crate::rung::smt::simulation::{Checkpoint, Obligation, Role, Stop};
 use crate::solver::words::{Effort, Path};
 use rustc_hash::FxHashSet;
 
@@ -207,11 +207,11 @@ impl<'g, 'a> Guide<'g, 'a> {
 
     /// A remainder loop is reached from several places, each with the source at another iteration. It
     /// is easier to prove once for each than once for their join.
-    fn should_separate(&self, position: Position) -> bool {
-        let count = self.walk.frontier(Side::Target)[&position].len();
-        if position.case > 0 || !(2..=MAX_CASES).contains(&count) {
-            return false;
-        }
+    fn should_separate(&mut self, position: Position) -> bool {
+let paths = Vec::from_iter(self.walk.frontier(Side::Target)[&position].iter().map(|it| it.state.path));
+if position.case > 0 || !(2..=MAX_CASES).contains(&paths.len()) { return false; }
+let mut paused = self.source_positions();
+paused.retain(|(_, id)| id.is_some_and(|it| self.lessons.has_paired(it)));
         let layout = &self.walk.layouts[Side::Target];
         let next =
             |block: &BlockId| match self.walk.simulator().pair.target.blocks[*block].terminator {
@@ -219,13 +219,9 @@ impl<'g, 'a> Guide<'g, 'a> {
                 _ => None,
             };
         let mut ahead = std::iter::successors(Some(position.block), next).take(3);
-        ahead.any(|it| {
-            self.loop_at(Side::Target, layout.position(position.lap, it))
-                .is_some()
-        }) && self
-            .source_positions()
-            .iter()
-            .any(|(_, id)| id.is_some_and(|it| self.lessons.has_paired(it)))
+        let leads_to_loop = ahead.any(|it| self.loop_at(Side::Target, layout.position(position.lap, it)).is_some());
+// After unrolling by two, the remainder is a single block.
+paused.into_iter().any(|(at, _)| leads_to_loop || paths.iter().all(|path| self.walk.has_source_at(at, *path)))
     }
 
     /// Whether a loop of the target that is still to come looks like the source's loop `id`.
@@ -246,14 +242,17 @@ impl<'g, 'a> Guide<'g, 'a> {
         let mut has_looked_past_joins = false;
         let mut peeled = 0;
         let mut failure = None;
-        loop {
-            let stop = match self
-                .walk
-                .run_target(position, self.plan.effort.min(Effort::Bits))
-            {
-                Err(stop @ Stop::Unproved { .. }) => stop,
-                result => return result,
-            };
+// What to go back to if the block turns out to be an iteration that the target has peeled.
+let mut before_look: Option<(Snapshot, Checkpoint, Position)> = None;
+loop { let stop = match self.walk.run_target(position, self.plan.effort.min(Effort::Bits)) { Err(stop @ Stop::Unproved { .. }) => stop,
+Ok(()) if let Some((snapshot, checkpoint, at)) = before_look.take() && peeled < MAX_PEELED && self.repeats_store(&checkpoint) => {
+self.walk.restore(&snapshot);
+self.peel(at, path)?;
+peeled += 1;
+continue;
+}
+result => return result, };
+before_look = None;
             tracing::debug!(?stop, "the target is stuck");
             let needs_event = matches!(
                 stop,
@@ -269,7 +268,8 @@ impl<'g, 'a> Guide<'g, 'a> {
             if let Some((at, id)) =
                 paused.filter(|(_, id)| !needs_event && looked_ahead.insert((*id, peeled)))
             {
-                self.walk.look_ahead(at, path, id)?;
+                before_look = Some((self.walk.snapshot(), self.walk.simulator().checkpoint(), at));
+self.walk.look_ahead(at, path, id)?;
                 continue;
             } else if !needs_event
                 && !std::mem::replace(&mut has_looked_past_joins, true)
@@ -305,7 +305,16 @@ impl<'g, 'a> Guide<'g, 'a> {
         }
     }
 
-    /// The target may do before a join what the source does after it, as after PRE or jump threading.
+    /// Whether both functions have stored to one location since `checkpoint`.
+fn repeats_store(&self, checkpoint: &Checkpoint) -> bool {
+let [source, target] = Side::BOTH.map(|side| {
+let writes = self.walk.simulator().writes_since(checkpoint).filter(|(its, _)| *its == side);
+FxHashSet::from_iter(writes.filter_map(|(_, extent)| extent.location))
+});
+!source.is_disjoint(&target)
+}
+
+/// The target may do before a join what the source does after it, as after PRE or jump threading.
     /// Runs the source on from the arms that are nearest to `path`, and returns whether there are any.
     fn look_past_joins(&mut self, path: Path) -> Result<bool, Stop> {
         let paths = &self.walk.simulator().facts.paths;

@@ -10,7 +10,7 @@ mod order;
 mod walk;
 
 pub use order::{Layout, Position};
-pub use walk::{Cut, Walk};
+pub use walk::{Cut, Snapshot, Walk};
 
 use crate::ir::{Loops, Objects, Pair};
 use crate::proof::smt::{

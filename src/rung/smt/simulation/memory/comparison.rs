@@ -148,9 +148,10 @@ impl Simulator<'_> {
                         });
                         let location =
                             self.decided(extent.location.expect("a write has a location"));
-                        let extent = Extent { location: Some(location), ..extent };
-let is_empty = location.size.map_or(Word::FALSE, |size| self.words.is_zero(size));
+                        let is_empty = location.size.map_or(Word::FALSE, |size| self.words.is_zero(size));
 let open = self.words.and_not(open, is_empty);
+let location = self.equal_range(location, open, writes.keys().copied());
+let extent = Extent { location: Some(location), ..extent };
 let written = writes.entry(location).or_insert(Written {
                             extent,
                             guard: Word::FALSE,
@@ -174,7 +175,16 @@ let written = writes.entry(location).or_insert(Written {
         self.compare_writes(versions, writes.into_values().collect(), irrelevant, depth)
     }
 
-    /// Compares the locations in `waiting`, which are listed last first. The changes in `ignored` touch no
+    /// The one of `others` that is the same long range as `location` where `guard` holds, or else
+/// `location` itself.
+fn equal_range(&mut self, location: Location, guard: Word, others: impl Iterator<Item = Location>) -> Location {
+if location.size.is_none() || self.constant_size(location).is_some_and(|it| it <= 16) { return location; }
+let path = self.facts.child(&mut self.words, self.state.path, guard);
+let mut others = others.filter(|it| *it != location);
+self.on_path(path, |this| others.find(|it| this.proves_same_range(location, *it))).unwrap_or(location)
+}
+
+/// Compares the locations in `waiting`, which are listed last first. The changes in `ignored` touch no
     /// byte that matters.
     fn compare_writes(
         &mut self,

@@ -281,7 +281,7 @@ impl Simulator<'_> {
     }
 
     /// Whether two locations, of which one has a variable size, are proved to be the same bytes.
-fn proves_same_range(&mut self, first: Location, second: Location) -> bool {
+pub(super) fn proves_same_range(&mut self, first: Location, second: Location) -> bool {
 let (Some(size), Some(its_size)) = (first.size, second.size) else { return false; };
 let is_long = |it: Location| self.constant_size(it).is_none_or(|size| size > 16);
 let is_variable = self.constant_size(first).and(self.constant_size(second)).is_none();

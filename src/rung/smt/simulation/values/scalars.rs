@@ -382,7 +382,12 @@ if greatest.is_some_and(|it| it <= mask(value_bits)) { return Some(Word::TRUE); 
                 return Some(self.extension(operands[0], Sign::Unsigned, width));
             }
             Op::ZExt => self.extension(operands[0], Sign::Signed, width),
-            Op::Abs if last == Word::TRUE => {
+            // That is how LLVM writes a `zext` of a `trunc`.
+Op::And if width == 64 && self.words.value(last) == Some(mask(32)) => {
+let bits = self.words.slice(first, 0, 32);
+return Some(self.extension(Lane { bits, ..operands[0] }, Sign::Unsigned, width));
+}
+Op::Abs if last == Word::TRUE => {
                 let magnitude = self.words.slice(exact, 0, (width - 1).max(1));
                 self.words.extend(Sign::Unsigned, width, magnitude)
             }
