@@ -168,11 +168,12 @@ impl<'g, 'a> Guide<'g, 'a> {
         paused
     }
 
-    /// Drops the paused runs of the source that cannot happen, so that nothing waits for them.
-    pub fn prune_source(&mut self) {
-        for (position, _) in self.source_positions() {
-            self.walk.prune(Side::Source, position, Effort::Cases);
-        }
+    /// After the loop `id` has been paired, drops the runs that cannot be left in it, so that nothing
+/// waits for them. Likewise for those that leave it in the middle of a step.
+    pub fn prune_source(&mut self, id: LoopId, has_exits_within_step: bool) { for (position, _) in self.source_positions() {
+let layout = &self.walk.layouts[Side::Source];
+let is_near = layout.loops.all[id].blocks.contains(&position.block) || has_exits_within_step && layout.loops.predecessors[position.block].iter().any(|it| layout.loops.all[id].blocks.contains(it));
+if is_near { self.walk.prune(Side::Source, position, Effort::Cases); } }
     }
 
     /// Runs the target to its end, or to the end of the innermost step.

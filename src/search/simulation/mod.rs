@@ -89,6 +89,7 @@ pub fn search(
         failed_cuts: FxHashMap::default(),
     };
     plan.hints.tests_overlap = pair.has_cycle() && tests_overlap(pair);
+plan.hints.prunes_branches = pair.source.blocks.len() != pair.target.blocks.len();
     let are_alike = |(source, target): (&Shape, &Shape)| source.likeness(target) == 100;
 if pair.has_cycle() && shapes[0].len() == shapes[1].len() && shapes[0].iter().zip(&shapes[1]).all(are_alike) {
 // Each fact that fails costs a run of its step, and of all the steps within it.
@@ -99,6 +100,7 @@ match simulation.attempt(brief.hints, brief.effort, &budget.share(schedule::SIMU
 Ok(()) => return Ok(progress.invariants),
 Err(stop) => tracing::debug!(?stop, "the attempt without facts failed"),
 }}
+plan.hints.prunes_branches |= pair.has_cycle();
 let mut first_failure = None;
     for _ in 0..MAX_ATTEMPTS {
         let mut progress = guide::Progress::default();

@@ -100,7 +100,7 @@ impl Matcher<'_, '_> {
         is_equal == Word::TRUE
             || is_equal != Word::FALSE
                 && (self.simulator.look_alike([first, wanted.entry.bits])
-                    || may_prove && self.simulator.proves(is_equal, Effort::Cases))
+                    || may_prove && self.simulator.proves(is_equal, Effort::Quick))
     }
 
     /// The lanes of `pool`, which are over the variables of the loop on this `side`, that `wanted` may
@@ -380,7 +380,10 @@ fn relate_target(
             let exact = ranked
                 .iter()
                 .find(|(score, lane)| *score > 20 && !is_of_induction(lane));
-            its.splice(0..0, exact.map(|(_, lane)| Relation::Equals(*lane)));
+            let exact = exact.map(|(_, lane)| Relation::Equals(*lane));
+// So may a counter.
+let is_written = |relation: &Relation| matches!(relation, Relation::Loaded(extent) if source.effects.frame.iter().any(|it| it.location == extent.location));
+its.splice(0..0, exact.or_else(|| matcher.loads_of(wanted, 0).into_iter().find(is_written)));
         } else if ranked.first().is_some_and(|(score, _)| *score > 20) {
             its.extend(
                 ranked

@@ -305,7 +305,7 @@ for (strides, detail) in attempts {
                     self.lessons
                         .thorough
                         .extend((detail == Detail::Thorough).then_some(cuts[0].id));
-                    self.prune_source();
+                    self.prune_source(cuts[0].id, strides[0] > 1);
                     return Ok(());
                 }
             }

@@ -236,10 +236,10 @@ impl Facts {
         ids.filter_map(|id| Some((*id, self.get(*id)?)))
     }
 
-    /// The facts that state or mention the condition `atom`, the latest first.
-    pub fn on_condition(&self, atom: Word) -> impl Iterator<Item = (FactId, &Fact)> {
+    /// The facts that state the condition `atom`, or with `or_mention` mention it, the latest first.
+pub fn on_condition(&self, atom: Word, or_mention: bool) -> impl Iterator<Item = (FactId, &Fact)> {
         let stating = self.listed(&self.stating, atom).take(MAX_SCANNED);
-        stating.chain(self.listed(&self.mentioning, atom).take(MAX_SCANNED))
+        stating.chain(self.listed(&self.mentioning, atom).take(if or_mention { MAX_SCANNED } else { 0 }))
     }
 
     /// The facts that have `unknown` among their [`Fact::unknowns`], the latest first.

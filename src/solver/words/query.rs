@@ -2,10 +2,12 @@
 
 use super::{Scope, Word};
 
-/// How hard to try. Each level includes those before it.
+/// How hard to try, from the cheapest level to the costliest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Effort {
-    /// Propagation, and arithmetic on the nearest facts.
+    /// Propagation and case splits, without arithmetic.
+Logic,
+/// Propagation, and arithmetic on the nearest facts.
     Quick,
     /// Some case splits, and facts that are further away.
     Cases,

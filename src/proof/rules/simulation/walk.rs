@@ -214,7 +214,7 @@ impl<'a> Walk<'a> {
             .unwrap_or_default();
         arrivals.retain(|arrival| {
             self.simulator.resume(side, role, &arrival.state);
-            !self.simulator.is_unreachable(effort)
+            !self.simulator.rule_out_path(effort)
         });
         let is_left = !arrivals.is_empty();
         self.frame.frontiers[side].extend(is_left.then_some((position, arrivals)));
@@ -237,12 +237,10 @@ impl<'a> Walk<'a> {
             &state,
         );
         let negated = simulator.words.not(condition);
-        match condition {
-            Word::TRUE | Word::FALSE => condition,
-            _ if simulator.proves(condition, Effort::Cases) => Word::TRUE,
-            _ if simulator.proves(negated, Effort::Cases) => Word::FALSE,
-            _ => condition,
-        }
+        for effort in [Effort::Logic, Effort::Quick] {
+if let Some(at) = [negated, condition].iter().position(|it| simulator.proves(*it, effort)) { return Word::of(at == 1); }
+}
+condition
     }
 
     /// Whether a run of the source may be at `position`, given the path `within`.

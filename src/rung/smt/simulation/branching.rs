@@ -10,6 +10,9 @@ const MAX_CANDIDATES: usize = 24;
 /// How many of those are put to the solver.
 const MAX_ATTEMPTS: usize = 3;
 
+/// How deep a conjunction is taken apart, in search of a path for it.
+const MAX_CONJUNCTS: u32 = 6;
+
 #[derive(Default)]
 pub struct Branching {
     /// The paths that only the target has taken.
@@ -28,8 +31,10 @@ impl Simulator<'_> {
             return holds.then_some(path);
         } else if let Some(existing) = self.facts.paths.existing_child(path, condition) {
             return Some(existing);
-        } else if !self.is_following() {
-            return Some(self.facts.child(&mut self.words, path, condition));
+        } else if let Some(existing) = self.existing_descendant(path, condition, MAX_CONJUNCTS) {
+self.facts.remember(&mut self.words, existing, Word::TRUE, condition);
+return Some(existing);
+} else if !self.is_following() { return Some(self.facts.child(&mut self.words, path, condition));
         }
         for [first, second] in self
             .words
@@ -49,7 +54,14 @@ self.note_unit_strides(child);
         }))
     }
 
-    /// A path of the source that is proved equivalent to the current path with `condition`.
+    /// The path that has already been taken from `path` by the conjuncts of `condition`, one by one.
+fn existing_descendant(&self, path: Path, condition: Word, depth: u32) -> Option<Path> {
+let [older, newer] = self.words.conjuncts(condition).filter(|_| depth > 0)?;
+let step = |path: Path, part: Word| self.facts.paths.existing_child(path, part).or_else(|| self.existing_descendant(path, part, depth - 1));
+[[older, newer], [newer, older]].into_iter().find_map(|[first, second]| step(step(path, first)?, second))
+}
+
+/// A path of the source that is proved equivalent to the current path with `condition`.
     fn equivalent_path(&mut self, condition: Word) -> Option<Path> {
         let paths = &mut self.facts.paths;
         let ancestors = std::iter::successors(Some(self.state.path), |it| Some(paths.parent(*it)));
@@ -108,7 +120,7 @@ self.note_unit_strides(child);
             .paths
             .existing_child(self.state.path, condition)
             .is_none();
-        let is_worth_it = self.role != Role::Exploring && (is_new || effort > Effort::Quick);
+        let is_worth_it = self.role != Role::Exploring && (is_new && self.settings.hints.prunes_branches || effort > Effort::Quick);
 if is_worth_it && self.look_up(condition).is_none() {
             // A proof leaves a lemma, which `narrow` finds.
             if let Some(at) = [likelier, 1 - likelier]
@@ -121,7 +133,14 @@ if is_worth_it && self.look_up(condition).is_none() {
         conditions.map(|it| self.narrow(it))
     }
 
-    /// Takes two paths that exclude each other. Returns their disjunction, and a condition that is
+    /// Whether no run is proved to take the current path. If so, that is noted at the branch into it.
+pub fn rule_out_path(&mut self, effort: Effort) -> bool {
+let is_unreachable = self.is_unreachable(effort);
+if is_unreachable { self.assume(Word::FALSE); }
+is_unreachable
+}
+
+/// Takes two paths that exclude each other. Returns their disjunction, and a condition that is
     /// true on the first and false on the second.
     pub(super) fn join_paths(&mut self, first: Path, second: Path) -> (Path, Word) {
         let paths = &mut self.facts.paths;
@@ -140,7 +159,7 @@ if is_worth_it && self.look_up(condition).is_none() {
         let either = self.words.or(left, right);
         let joined = self.on_path(common, |this| {
             if this.facts.paths.existing_child(common, either).is_none() {
-                this.proves(either, Effort::Cases);
+                this.proves(either, Effort::Logic);
             }
             this.narrow(either)
         });

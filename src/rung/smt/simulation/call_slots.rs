@@ -7,7 +7,7 @@
 use super::memory::{Access, AccessKind, Content, Extent, Location, ObjectSet, Place, Pointees, Tags};
 use super::{Lane, Obligation, Simulator, State, Stop, Value};
 use super::events::Effects;
-use crate::ir::{FnAttributes, Usage, ValueId};
+use crate::ir::{Usage, ValueId};
 
 /// An argument that is a whole stack object of the source alone, and another pointer in the target.
 pub struct CallSlot {
@@ -17,8 +17,7 @@ pub struct CallSlot {
     locations: [Location; 2],
     align: u64,
     pointer: Lane,
-    /// The callee writes all the bytes before it reads any, and returns.
-    is_initialised: bool,
+    
 }
 
 impl Simulator<'_> {
@@ -50,17 +49,13 @@ impl Simulator<'_> {
         let size = self.bounds(lanes[0].provenance).size;
         let size = u64::try_from(self.words.value(size)?).ok().filter(|it| *it > 0)?;
         let zeros = self.words.possible_bits(lanes[0].bits).trailing_zeros();
-        let covers_all = |(at, range): &(usize, std::ops::Range<i64>)| {
-            *at == argument && range.start <= 0 && u64::try_from(range.end).is_ok_and(|end| end >= size)
-        };
-        Some(CallSlot {
+                Some(CallSlot {
             argument,
             temporary,
             locations: lanes.map(|it| self.location(it, 0, size)),
             align: 1 << zeros,
             pointer: lanes[1],
-            is_initialised: attributes.initializes.iter().any(covers_all)
-                && attributes.fn_attributes.contains(FnAttributes::NOUNWIND),
+            
         })
     }
 
@@ -85,7 +80,7 @@ impl Simulator<'_> {
         };
         self.insist(Obligation::CallSlot, is_apart)?;
         let access = |kind: AccessKind| Access::new(slot.locations[1], kind, slot.align, Tags::NONE);
-        let read = match effects.reads.tracked & slot.temporary != 0 && !slot.is_initialised {
+        let read = match effects.reads.tracked & slot.temporary != 0  {
             true => AccessKind::Read,
             false => AccessKind::Dereferenceable,
         };
@@ -93,14 +88,12 @@ impl Simulator<'_> {
         if is_written {
             buffer = self.access_bytes(&access(AccessKind::Write))?;
         }
-        if !slot.is_initialised {
-            let places = [(slot.locations[0], state), (slot.locations[1], &self.state.clone())];
+        let places = [(slot.locations[0], state), (slot.locations[1], &self.state.clone())];
             let places = places.map(|(location, state)| Place {
                 version: state.memory[0],
                 extent: self.extent_of(location),
             });
             self.require_same_bytes(places)?;
-        }
         Ok(is_written.then_some(buffer))
     }
 

@@ -4,7 +4,7 @@
 //! function of its arguments and of memory, and the target may make it wherever the source does.
 
 use super::events::{Action, Effects, Output};
-use super::memory::{Access, AccessKind, Extent, Place, Pointees, Tags};
+use super::memory::{Access, AccessKind, Content, Extent, Place, Pointees, Tags};
 use super::obligations::Validity;
 use super::values::bits_of;
 use super::{Lane, Obligation, Simulator, State, Stop, Value};
@@ -130,7 +130,23 @@ impl Simulator<'_> {
         )
     }
 
-    pub(super) fn call(
+    /// LangRef, `initializes`: the callee writes those bytes before it reads them through that argument.
+/// If it has no other way to them, and no landing pad may see them, what they held is of no account.
+fn discard_initialised(&mut self, attributes: &CallAttributes, operands: &[Value]) {
+let may_be_caught = !attributes.fn_attributes.contains(FnAttributes::NOUNWIND) && self.function().personality.is_some();
+for (at, range) in attributes.initializes.iter().filter(|_| !may_be_caught) {
+let pointer = operands[*at][0];
+let pointees = self.pointees(pointer.provenance);
+let others = operands.iter().enumerate().filter(|(other, _)| other != at);
+let others = self.pointees_of_all(others.flat_map(|(_, value)| value));
+let is_exclusive = pointees.is_within(self.memory.objects.stack & !self.state.escaped) && pointees.tracked.is_power_of_two() && !pointees.overlaps(others);
+if let (true, Ok(start), Ok(size)) = (is_exclusive && !self.may_be_undef(pointer), u64::try_from(range.start), u64::try_from(range.end.saturating_sub(range.start))) {
+let location = Some(self.location(pointer, start, size));
+let poison = self.poison_lane(8);
+self.write(Extent { location, ..pointees.into() }, Content::Repeated(poison));
+}}}
+
+pub(super) fn call(
         &mut self,
         id: ValueId,
         call: &Call,
@@ -162,8 +178,8 @@ impl Simulator<'_> {
                 has_byval = true;
             }
         }
-        let escaped = self.state.escaped;
-        let (effects, returned) = self.effects_of(id, call, &attributes, operands);
+        self.discard_initialised(&attributes, operands);
+let escaped = self.state.escaped; let (effects, returned) = self.effects_of(id, call, &attributes, operands);
         let mut outputs = Vec::new();
         for ty in function.values[id].ty.scalars() {
             outputs.push(Output {

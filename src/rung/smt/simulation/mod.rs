@@ -67,6 +67,9 @@ pub struct Hints {
     /// Whether the target tests pointers for overlap, which makes it worth asking the solver whether
     /// accesses through unrelated pointers are apart.
     pub tests_overlap: bool,
+/// Whether to ask of each branch if it goes only one way. Two functions with the same branches do
+/// not need that.
+pub prunes_branches: bool,
 }
 
 /// What a run is for.

@@ -143,7 +143,8 @@ impl Simulator<'_> {
     }
 
     /// Whether `goal` holds on the current path wherever `assumed` does.
-    pub fn proves_given(&mut self, assumed: Word, goal: Word, effort: Effort) -> bool {
+    #[track_caller]
+pub fn proves_given(&mut self, assumed: Word, goal: Word, effort: Effort) -> bool {
         if assumed == goal || assumed == Word::FALSE || self.look_up(goal) == Some(true) {
             return true;
         }
@@ -158,11 +159,11 @@ impl Simulator<'_> {
                 "step"
             },
         };
-        let is_proved = self
-            .prover
+        let before = std::time::Instant::now();
+let is_proved = self.prover
             .proves(&mut self.words, &mut self.facts, query, &self.budget);
-        tracing::trace!(
-            is_proved,
+        tracing::trace!(target: "rungs::cost", at = %std::panic::Location::caller(), us = before.elapsed().as_micros(), is_proved, ?effort);
+tracing::trace!(is_proved,
             ?effort,
             goal = self.words.text(goal, 7, &|_| None)
         );
@@ -174,12 +175,14 @@ impl Simulator<'_> {
         is_proved
     }
 
-    pub fn proves(&mut self, goal: Word, effort: Effort) -> bool {
+    #[track_caller]
+pub fn proves(&mut self, goal: Word, effort: Effort) -> bool {
         self.proves_given(Word::TRUE, goal, effort)
     }
 
     /// Whether no run is proved to take the current path.
-    pub fn is_unreachable(&mut self, effort: Effort) -> bool {
+    #[track_caller]
+pub fn is_unreachable(&mut self, effort: Effort) -> bool {
         self.proves(Word::FALSE, effort)
     }
 

@@ -74,7 +74,7 @@ impl<'s> Search<'s> {
             evaluated: FxHashMap::default(),
             evaluations_left: 0,
             splits_left: match query.effort {
-                Effort::Quick => 4,
+                Effort::Logic => 64, Effort::Quick => 4,
                 Effort::Cases => 48,
                 Effort::Bits => 200,
                 Effort::Full => 2000,
@@ -135,7 +135,7 @@ impl<'s> Search<'s> {
     }
 
     fn fetch_on(&mut self, atom: Word, distance: u32) {
-        let ids = Vec::from_iter(self.facts.on_condition(atom).map(|(id, _)| id));
+        let ids = Vec::from_iter(self.facts.on_condition(atom, self.query.effort > Effort::Logic).map(|(id, _)| id));
         for id in ids {
             self.fetch(id, distance);
         }
@@ -210,7 +210,7 @@ impl<'s> Search<'s> {
         if holds && let Some(parts) = self.words.conjuncts(atom) {
             self.waiting.extend(parts.map(|part| (part, support)));
         }
-        let reach = if self.query.effort == Effort::Quick {
+        let reach = if self.query.effort <= Effort::Quick {
             3
         } else {
             6
@@ -277,13 +277,13 @@ impl<'s> Search<'s> {
     /// Succeeds if the current case could not be refuted.
     pub fn solve(&mut self, depth: u32) -> Result<(), Conflict> {
         self.propagate()?;
-        let mut split = self.open_clause().filter(|(_, distance)| *distance == 0);
-        if split.is_none() {
+        let uses_theories = self.query.effort > Effort::Logic;
+let reach = u32::from(!uses_theories);
+let mut split = self.open_clause().filter(|(_, distance)| *distance <= reach); if split.is_none() && uses_theories {
             self.apply_principal_facts()?;
             split = self.goal_choice().map(|it| (it, 0));
         }
-        if split.is_none() {
-            self.apply_theories(depth)?;
+        if split.is_none() && uses_theories { self.apply_theories(depth)?;
             let choice = self.open_choice();
             split = [choice, self.open_clause()]
                 .into_iter()

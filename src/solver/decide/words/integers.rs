@@ -88,7 +88,7 @@ impl Integers<'_> {
         }
         _ = budget.spend(2 * literals.len() as u64);
         let branches = match effort {
-            Effort::Quick => 8,
+            Effort::Logic | Effort::Quick => 8,
             Effort::Cases => 40,
             Effort::Bits | Effort::Full => 160,
         };

@@ -46,7 +46,7 @@ impl Solver<'_> {
             return true;
         }
         let limited = budget.counted(match query.effort {
-            Effort::Quick => QUICK_STEPS,
+            Effort::Logic | Effort::Quick => QUICK_STEPS,
             Effort::Cases => CASES_STEPS,
             Effort::Bits => 2 * CASES_STEPS,
             Effort::Full => FULL_STEPS,

@@ -73,7 +73,7 @@ impl Search<'_> {
     pub fn apply_theories(&mut self, depth: u32) -> Result<(), Conflict> {
         // A fact joins the problem if it has at most this many unknowns that are not in it yet.
         let rounds: &[(usize, usize)] = match self.query.effort {
-            Effort::Quick => &[(1, 8)],
+            Effort::Logic | Effort::Quick => &[(1, 8)],
             Effort::Cases | Effort::Bits => &[(0, 16), (3, 16)],
             Effort::Full => &[(0, 16), (3, 16), (4, 96)],
         };

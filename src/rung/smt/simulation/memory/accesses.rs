@@ -222,7 +222,12 @@ self.cover(access, None).is_some()
             .collect()
     }
 
-    /// What the source loads from exactly this location of this version.
+    /// Whether the source accesses just these bytes on some path, in the current epoch.
+pub(super) fn is_accessed(&self, location: Location) -> bool {
+self.memory.accesses.by_location.contains(&(location, self.state.epoch))
+}
+
+/// What the source loads from exactly this location of this version.
     pub(super) fn same_source_load(&self, location: Location, version: Version) -> Option<Lane> {
         let records = self
             .memory

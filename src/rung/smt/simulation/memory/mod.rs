@@ -34,6 +34,8 @@ pub use log::{Change, Content, Entry, Havoc, Version};
 pub use sweeps::{Sweep, Swept};
 pub use objects::{OUTSIDE, ObjectSet, Pointees};
 
+use super::obligations::Validity;
+use super::table::Table;
 use super::{Obligation, Simulator, Stop, Value};
 use crate::ir::{MemoryInstruction, MemoryOp, Objects, Pair, Side, ValueId};
 use crate::solver::words::{NAME_WIDTH, Word, Words};
@@ -47,7 +49,9 @@ pub struct Memory {
     pub accesses: accesses::Accesses,
     /// Where each function has written so far, for the frame of a loop.
     pub written: Vec<(Side, Extent)>,
-    tags: locations::TagTable,
+    /// Where the source has stored a pointer that may be based on a parameter with `captures`.
+captured: Table<Word, Validity>,
+tags: locations::TagTable,
     scoped: scopes::Scoped,
     overlaps: lifetimes::Overlaps,
 }
@@ -56,7 +60,7 @@ pub struct Memory {
 pub struct Checkpoint {
     pub accesses: usize,
     pub written: usize,
-    scoped: usize,
+    scoped: usize, captured: usize,
     speculated: usize,
 }
 
@@ -68,7 +72,7 @@ impl Memory {
             log: log::Log::default(),
             objects: objects::Catalogue::new(pair, objects, words, no_object)?,
             accesses: Default::default(),
-            written: Vec::new(),
+            written: Vec::new(), captured: Table::default(),
             tags: locations::TagTable::new(pair),
             scoped: scopes::Scoped::new(pair),
             overlaps: Default::default(),
@@ -88,7 +92,7 @@ impl Memory {
     pub fn checkpoint(&self) -> Checkpoint {
         Checkpoint {
             accesses: self.accesses.len(),
-            written: self.written.len(),
+            written: self.written.len(), captured: self.captured.len(),
             scoped: self.scoped.accesses.len(),
             speculated: self.accesses.speculated.len(),
         }
@@ -97,6 +101,7 @@ impl Memory {
     pub fn roll_back(&mut self, checkpoint: &Checkpoint) {
         self.accesses.truncate(checkpoint.accesses);
         self.written.truncate(checkpoint.written);
+self.captured.truncate(checkpoint.captured);
         self.scoped.accesses.truncate(checkpoint.scoped);
         self.scoped.pending.clear();
         self.accesses.speculated.truncate(checkpoint.speculated);

@@ -127,7 +127,7 @@ pub struct Local {
     /// Its region of memory, which is 0 unless it is accessed only through pointers to it alone.
     pub region: usize,
     pub is_paired: bool,
-pub is_parameter: bool,
+
     /// For each function, whether it has lifetime markers there.
     pub is_marked: [bool; 2],
 }
@@ -150,7 +150,9 @@ pub struct Catalogue {
     next_bit: u32,
 
     pub stack: ObjectSet,
-    /// The stack objects that have a region of their own.
+    /// The stack objects that are no parameters.
+pub allocas: ObjectSet,
+/// The stack objects that have a region of their own.
     pub private: ObjectSet,
     /// The source's `noalias` parameters.
     pub noalias: ObjectSet,
@@ -344,6 +346,7 @@ impl Catalogue {
             let name = format!("%{}", pair.functions()[side].names[id]);
             let provenance = words.variable(format!("object of {name}"), NAME_WIDTH);
             self.pointees.insert(provenance, Pointees::only(bit));
+self.allocas |= if pair.functions()[side].values[id].definition.is_alloca() { bit } else { 0 };
             self.locals.push(Local {
                 provenance,
                 address: aligned_address(words, &name, self.pointer_bits, align),
@@ -353,7 +356,7 @@ impl Catalogue {
                     0
                 },
                 is_paired: group.len() > 1,
-is_parameter: !pair.functions()[side].values[id].definition.is_alloca(),
+
                 is_marked,
             });
         }

@@ -5,7 +5,7 @@
 
 use super::locations::Overlap;
 use super::log::Entry;
-use super::{Change, Content, Extent, Location, Version};
+use super::{Change, Content, Extent, Location, Pointees, Version};
 use crate::ir::{Cell, Side};
 use crate::rung::smt::simulation::{Lane, Simulator};
 use crate::solver::terms::with_stack;
@@ -65,7 +65,9 @@ impl Simulator<'_> {
             };
             *steps = left;
             match self.memory.log.entry(version).clone() {
-                Entry::Initial(_) => return opaque,
+                // A stack object holds nothing until it is allocated.
+Entry::Initial(_) if extent.pointees != Pointees::NONE && extent.pointees.is_within(self.memory.objects.allocas) => return Some(Origin::Holds(Content::Repeated(self.poison_lane(8)))),
+Entry::Initial(_) => return opaque,
                 Entry::Changed(..) if ignored.contains(&version) => {}
                 Entry::Changed(previous, Change::Known(location, lane))
                     if extent.location == Some(location) =>
@@ -368,14 +370,7 @@ impl Simulator<'_> {
         version: Version,
         extent: &Extent,
     ) -> Version {
-        match self.origin(
-            version,
-            &Extent {
-                location: None,
-                ..*extent
-            },
-            &[],
-        ) {
+        match self.origin(version, &Extent { location: None, ..*extent }, &[]) {
             Origin::Holds(Content::Copied { version, .. }) | Origin::Either(_, _, version) => {
                 version
             }

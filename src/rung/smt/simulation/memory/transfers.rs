@@ -10,6 +10,9 @@ use crate::solver::words::{Kind, MAX_WIDTH, Sign, Word};
 /// How many loads of the source are compared with one of the target for their memory.
 const MAX_COMPARED: usize = 4;
 
+/// How deep the address of a load may be a choice among those that the source loads.
+const MAX_CASES: u32 = 4;
+
 impl Simulator<'_> {
     /// The access of the current instruction to `size` bytes at `offset` from `pointer`.
     fn access_at(
@@ -136,8 +139,8 @@ lane.poison = self.words.or(lane.poison, is_forbidden);
         {
             return Ok(lane);
         }
-        let own = self.read(version, &extent);
-        let is_known = self.has_source_word(own.bits) || self.words[own.bits].operands.is_empty();
+        if let Some(lane) = self.read_by_cases(version, &extent, MAX_CASES) { return Ok(lane); }
+let own = self.read(version, &extent); let is_known = self.has_source_word(own.bits) || self.words[own.bits].operands.is_empty();
         Ok(if is_known {
             own
         } else {
@@ -145,7 +148,21 @@ lane.poison = self.words.or(lane.poison, is_forbidden);
         })
     }
 
-    /// The bytes of `location`, put together from loads of the source whose memory is refined there.
+    /// If the address of `extent` is a choice among some that the source accesses, as after loads have
+/// been sunk into a join, the same choice among their contents.
+fn read_by_cases(&mut self, version: super::Version, extent: &Extent, depth: u32) -> Option<Lane> {
+let location = extent.location.filter(|it| depth > 0 && !self.is_accessed(*it))?;
+let (selector, cases) = self.cases_of(location)?;
+let mut read = |case: Location| {
+let case = Extent { location: Some(case), ..*extent };
+let nested = self.read_by_cases(version, &case, depth - 1);
+nested.or_else(|| self.is_accessed(case.location?).then(|| self.read(version, &case)))
+};
+let (then, otherwise) = (read(cases[0])?, read(cases[1])?);
+Some(self.either_lane(selector, then, otherwise))
+}
+
+/// The bytes of `location`, put together from loads of the source whose memory is refined there.
     fn adopt_loads(
         &mut self,
         version: super::Version,
@@ -250,11 +267,15 @@ lane.poison = self.words.or(lane.poison, is_forbidden);
     }
 
     /// Lets the pointers among `lanes` escape. Even if it overwrites it later, the target must not
-    /// store a parameter that it says it does not capture.
+    /// store a parameter that it says it does not capture, unless the source does so too.
     fn capture(&mut self, lanes: &[Lane]) -> Result<(), Stop> {
         let tracked = self.pointees_of_all(lanes).tracked & !self.memory.objects.private;
-        let is_new = tracked & !self.state.escaped & self.memory.objects.uncaptured != 0;
-        self.insist(Obligation::Provenance, !(is_new && self.is_following()))?;
+        for lane in lanes {
+let objects = self.pointees(lane.provenance).tracked & self.memory.objects.uncaptured;
+if objects == 0 { continue; } else if !self.is_following() { self.memory.captured.insert(lane.provenance, self.here()); continue; }
+let is_shared = self.memory.captured.get(&lane.provenance).any(|it| self.is_valid_here(*it));
+self.insist(Obligation::Provenance, is_shared || objects & !self.state.escaped == 0)?;
+}
         self.state.escaped |= tracked;
         Ok(())
     }

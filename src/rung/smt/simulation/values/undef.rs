@@ -13,7 +13,7 @@ use super::Lane;
 use crate::ir::Side;
 use crate::rung::smt::simulation::{Obligation, Simulator, Stop};
 use crate::solver::terms::with_stack;
-use crate::solver::words::{Kind, Sign, Substitution, Word};
+use crate::solver::words::{Effort, Kind, Sign, Substitution, Word};
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use smallvec::SmallVec;
@@ -153,7 +153,7 @@ impl Simulator<'_> {
     pub fn is_steady(&mut self, lane: Lane) -> bool {
         let variation = self.variation(lane);
         let goal = self.words.not(variation);
-        self.proves(goal, crate::solver::words::Effort::Cases)
+        self.proves(goal, Effort::Logic) || self.proves(goal, Effort::Quick)
     }
 
     /// Whether the proof so far holds only if no value from memory or from a callee is undef.
