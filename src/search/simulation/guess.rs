@@ -201,14 +201,9 @@ _ => bits,
             _ if !carried.may_be_poison && *poison == Poison::Related => Word::FALSE,
             (1, Poison::Related) if is_induction => {
                 let is_twin = |it: &&Carried| {
-                    it.step.is_some()
-                        && it.entry.poison == carried.entry.poison
-                        && simulator.words.width(it.own.bits) == simulator.words.width(bits)
-                        && it.entry.bits == carried.entry.bits
+                    it.step.is_some() && it.entry.bits == carried.entry.bits
                 };
-                of_source
-                    .find(is_twin)
-                    .map_or(carried.entry.poison, |it| it.own.poison)
+                of_source.find(is_twin).map_or(carried.entry.poison, |it| it.own.poison)
             }
             (1, Poison::AnyOfSource) => simulator.words.any(&Vec::from_iter(
                 of_source

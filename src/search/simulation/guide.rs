@@ -7,7 +7,7 @@
 use super::Plan;
 use super::shapes::Shapes;
 use super::steps::Lessons;
-use crate::ir::{BlockId, LoopId, Side, Terminator};
+use crate::ir::{BlockId, Definition, LoopId, Side, Terminator};
 use crate::proof::simulation::{Position, Snapshot, Walk};
 use crate::proof::verdict::Invariant;
 use crate::rung::smt::simulation::{Checkpoint, Obligation, Role, Stop};
@@ -255,13 +255,7 @@ continue;
 result => return result, };
 before_look = None;
             tracing::debug!(?stop, "the target is stuck");
-            let needs_event = matches!(
-                stop,
-                Stop::Unproved {
-                    obligation: Obligation::Event | Obligation::EventOrder,
-                    ..
-                }
-            );
+            let needs_event = self.needs_event(&stop);
             if self.advance_source(path)? {
                 continue;
             }
@@ -306,7 +300,14 @@ self.walk.look_ahead(at, path, id)?;
         }
     }
 
-    /// Whether both functions have stored to one location since `checkpoint`.
+    /// Whether the target is stuck for lack of an event, which no look ahead can supply.
+fn needs_event(&self, stop: &Stop) -> bool {
+let Stop::Unproved { obligation: Obligation::Event | Obligation::EventOrder, at } = stop else { return false; };
+let definition = at.map(|(side, id)| &self.walk.simulator().pair.functions()[side].values[id].definition);
+!matches!(definition, Some(Definition::Call(call)) if call.linked().is_read_only())
+}
+
+/// Whether both functions have stored to one location since `checkpoint`.
 fn repeats_store(&self, checkpoint: &Checkpoint) -> bool {
 let [source, target] = Side::BOTH.map(|side| {
 let writes = self.walk.simulator().writes_since(checkpoint).filter(|(its, _)| *its == side);

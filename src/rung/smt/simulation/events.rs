@@ -13,6 +13,8 @@ use std::rc::Rc;
 
 /// An event is found through this many of the events that may come just before it.
 const MAX_PREDECESSORS: usize = 24;
+/// How many joins of the source are compared with one of the target.
+const MAX_JOINS: usize = 2;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Action {
@@ -85,22 +87,25 @@ pub struct Events {
     /// By the action, and by the name of an event that may come just before, or an `ite` of them.
     of_source: Table<(Action, Word), Rc<Event>>,
     pub pure_calls: Table<u32, PureCall>,
+/// The states of the source after its joins, by their path and the samples of their last event.
+joins: Table<(Path, u64), State>,
     /// The state and the exception with which the last `invoke` unwinds.
     pub unwinding: Option<(State, Value)>,
     /// The last instruction does not return.
     pub has_ended: bool,
 }
 
-pub type Checkpoint = [usize; 2];
+pub type Checkpoint = [usize; 3];
 
 impl Events {
     pub fn checkpoint(&self) -> Checkpoint {
-        [self.of_source.len(), self.pure_calls.len()]
+        [self.of_source.len(), self.pure_calls.len(), self.joins.len()]
     }
 
-    pub fn roll_back(&mut self, [of_source, pure_calls]: &Checkpoint) {
+    pub fn roll_back(&mut self, [of_source, pure_calls, joins]: &Checkpoint) {
         self.of_source.truncate(*of_source);
         self.pure_calls.truncate(*pure_calls);
+self.joins.truncate(*joins);
         self.has_ended = false;
     }
 }
@@ -115,7 +120,27 @@ impl Simulator<'_> {
         }
     }
 
-    pub(super) fn leave_function(
+    /// After a join, lets the target take over the source's words for the last event and the epoch, if
+/// they are proved equal to its own. Otherwise they would grow with each join whose arms differ.
+pub(super) fn share_last_event(&mut self, role: Role, joined: &mut Arrival) {
+let state = &mut joined.state;
+if self.words[state.last_event].operands.is_empty() || !matches!(role, Role::Leading | Role::Following) { return; }
+let key = (state.path, self.samples.fingerprint(&self.words, state.last_event).small);
+if role == Role::Leading { return self.events.joins.insert(key, state.clone()); }
+let candidates = Vec::from_iter(self.events.joins.get(&key).take(MAX_JOINS).cloned());
+if candidates.iter().any(|it| it.last_event == state.last_event) { return; }
+self.resume(joined.side, role, state);
+for source in candidates {
+let follows_same = self.words.equal(source.last_event, state.last_event);
+if self.proves(follows_same, Effort::Cases) {
+self.facts.remember(&mut self.words, state.path, Word::TRUE, source.history);
+(state.last_event, state.history) = (source.last_event, source.history);
+let is_same_epoch = self.words.equal(source.epoch, state.epoch);
+if self.proves(is_same_epoch, Effort::Cases) { state.epoch = source.epoch; }
+return;
+}}}
+
+pub(super) fn leave_function(
         &mut self,
         action: Action,
         lanes: &[Lane],

@@ -21,7 +21,7 @@ const MAX_CANDIDATES: usize = 200;
 /// How many of those may be alternatives in one goal.
 const MAX_ALTERNATIVES: usize = 12;
 /// How often an address that depends on a condition is split into its cases.
-const MAX_SPLITS: u32 = 3;
+const MAX_SPLITS: u32 = 5;
 
 /// Each kind covers those before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

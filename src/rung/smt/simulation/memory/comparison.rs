@@ -172,7 +172,10 @@ let written = writes.entry(location).or_insert(Written {
             let are_alike = self.words.equal(in_source, in_target);
             self.require(Obligation::Memory, are_alike)?;
         }
-        self.compare_writes(versions, writes.into_values().collect(), irrelevant, depth)
+        let result = self.compare_writes(versions, writes.into_values().collect(), irrelevant, depth); // DEBUG
+if result.is_err() { tracing::debug!("DIFF base {base:?} SRC {} ||| TGT {}", self.dump(versions[0], 7), self.dump(versions[1], 7)); } // DEBUG
+result // DEBUG
+
     }
 
     /// The one of `others` that is the same long range as `location` where `guard` holds, or else

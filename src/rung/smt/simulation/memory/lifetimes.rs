@@ -4,7 +4,7 @@
 //! that may run many times, or whose size varies, is an event that both must make.
 
 use super::objects::{Bounds, ObjectSet};
-use super::{Content, Extent, Location};
+use super::{Access, AccessKind, Content, Extent, Location, Tags};
 use crate::ir::{Family, Side, ValueId};
 use crate::rung::smt::simulation::events::{Action, Effects, Output};
 use crate::rung::smt::simulation::{Lane, Obligation, Pointees, Simulator, Stop, Value};
@@ -309,7 +309,12 @@ let set_where = |holds: &dyn Fn(Word) -> bool| {
             (self.words.is_zero(pointer.bits), self.words.all(&facts));
         let fact = self.words.or(has_failed, has_succeeded);
         self.assume(fact);
-        Ok([pointer].into())
+if !self.is_following() {
+let whole = Location { provenance: pointer.provenance, address: pointer.bits, size: Some(size) };
+let exists = self.words.not(has_failed);
+self.in_case(exists, |this| this.access(&Access::new(whole, AccessKind::Dereferenceable, 1, Tags::NONE)).map(drop))?;
+}
+Ok([pointer].into())
     }
 
     pub(super) fn free(&mut self, family: Family, operands: &[Value]) -> Result<(), Stop> {

@@ -295,8 +295,8 @@ impl Simulator<'_> {
                 flags = flags.toggled(flag);
             }
         }
-        let mut instance = self.instantiate(operation, flags, operands)?;
-        instance.poison.extend(restated);
+        let mut instance = self.instantiate(operation, flags, operands)?; instance.poison.extend(restated);
+if operation.op == Op::And && self.is_following() { self.relate_remainder(operands[0].bits, operands[1].bits); }
         if let Some(&exact) = instance.results.first()
             && let Some(preferred) = self.preferred_result(operation, operands, exact)
         {
@@ -305,7 +305,22 @@ impl Simulator<'_> {
         Ok(instance)
     }
 
-    /// The condition that `flag` is kept, if that is linear in the operands.
+    /// The unroller's remainder `count & mask` takes the low bits of each summand of `count`, which hides
+/// from arithmetic that it is the remainder of `count`. So that is stated.
+fn relate_remainder(&mut self, count: Word, mask: Word) -> Option<()> {
+let width = self.words.width(count);
+let bits = self.words.value(mask).filter(|it| [1, 3, 7].contains(it))?.count_ones();
+let is_loop_count = self.pair.has_cycle() && (bits + 2..=MAX_INTEGER_WIDTH).contains(&width);
+let low = is_loop_count.then(|| self.words.slice(count, 0, bits))?;
+if self.words[low].operands[..] == [count] { return None; }
+let high = self.words.slice(count, bits, width - bits);
+let [whole, high, low] = [count, high, low].map(|it| self.words.integer(it, Sign::Unsigned));
+let parts = low.plus(1 << bits, &high)?;
+for bound in [self.words.at_most(&whole, &parts)?, self.words.at_most(&parts, &whole)?] { self.assume_principal(bound); }
+Some(())
+}
+
+/// The condition that `flag` is kept, if that is linear in the operands.
     fn linear_flag(
         &mut self,
         operation: &Operation,
