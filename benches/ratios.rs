@@ -48,7 +48,35 @@ fn peak_kilobytes() -> f64 {
         .expect("Linux")
 }
 
+/// Checks one long pair, and prints the least time of a few runs and the peak of memory.
+fn print_cost(kind: &str, instructions: usize) {
+    let text = match kind {
+        "changed" => support::changed_pair(instructions),
+        _ => support::long_pair(instructions),
+    };
+    let check = || rungs::check(&support::case(&text), &support::options(&[], 1));
+    let once = |_| seconds(|| assert_eq!(check().verdict, Verdict::Proved));
+    let least = (0..3).map(once).fold(f64::MAX, f64::min);
+    println!("{least} {}", peak_kilobytes());
+}
+
+/// Those two figures, from a process of its own, because the peak of memory never falls.
+fn cost(kind: &str, instructions: usize) -> Vec<f64> {
+    let mut command = Command::new(std::env::current_exe().expect("Linux"));
+    let output = command
+        .args(["--cost", kind, &instructions.to_string()])
+        .output();
+    let text = String::from_utf8(output.expect("it runs").stdout).expect("numbers");
+    text.split_whitespace().flat_map(str::parse).collect()
+}
+
 fn main() -> ExitCode {
+    if let [_, flag, kind, instructions] = &Vec::from_iter(std::env::args())[..]
+        && flag == "--cost"
+    {
+        print_cost(kind, instructions.parse().expect("a number"));
+        return ExitCode::SUCCESS;
+    }
     let mut missed = false;
     let mut goal = |what: &str, [part, whole]: [f64; 2], most: f64| {
         println!(
@@ -58,25 +86,17 @@ fn main() -> ExitCode {
         missed |= part / whole > most;
     };
 
-    // First, and in rising order, because the peak of memory never falls.
-    let [short, medium, long] = [1_000, 10_000, 100_000].map(|instructions| {
-        let text = support::long_pair(instructions);
-        let once = |_| {
-            seconds(|| {
-                assert_eq!(
-                    rungs::check(&support::case(&text), &support::options(&[], 1)).verdict,
-                    Verdict::Proved
-                )
-            })
-        };
-        ((0..3).map(once).fold(f64::MAX, f64::min), peak_kilobytes())
-    });
-    for (what, more, less) in [
-        ("10,000 instructions over 1,000", medium, short),
-        ("100,000 over 10,000", long, medium),
-    ] {
-        goal(&format!("{what}, seconds"), [more.0, less.0], 15.0);
-        goal(&format!("{what}, kilobytes"), [more.1, less.1], 15.0);
+    for (kind, least) in [("local", 1_000), ("changed", 100)] {
+        let costs = [least, 10 * least, 100 * least].map(|length| (length, cost(kind, length)));
+        for ((short, less), (long, more)) in costs.iter().zip(&costs[1..]) {
+            for (at, unit) in ["seconds", "kilobytes"].iter().enumerate() {
+                goal(
+                    &format!("{kind}, {long} instructions over {short}, {unit}"),
+                    [more[at], less[at]],
+                    15.0,
+                );
+            }
+        }
     }
 
     let root = env!("CARGO_MANIFEST_DIR");

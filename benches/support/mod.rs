@@ -45,6 +45,73 @@ pub fn long_pair(instructions: usize) -> String {
     function("src", "udiv i32 ?, 8") + &function("tgt", "lshr i32 ?, 3")
 }
 
+/// Two functions of about this many instructions, with loads, stores and calls throughout. In each
+/// part, the target has a `select` for one branch, has merged the tails of another, and computes
+/// differently.
+pub fn changed_pair(instructions: usize) -> String {
+    const SOURCE: &str = "
+  %at# = getelementptr inbounds i32, ptr %p, i64 #
+  %x# = load i32, ptr %at#
+  %low# = icmp slt i32 %x#, %v#
+  br i1 %low#, label %scale#, label %test#
+scale#:
+  %scaled# = mul i32 %x#, 8
+  br label %test#
+test#:
+  %y# = phi i32 [ %scaled#, %scale# ], [ %v#, %part# ]
+  %kind# = call i32 @kind(i32 %y#)
+  %some# = icmp ne i32 %kind#, 0
+  br i1 %some#, label %one#, label %other#
+one#:
+  store i32 %y#, ptr %at#
+  call void @note(i32 1)
+  br label %join#
+other#:
+  store i32 %x#, ptr %q
+  call void @note(i32 2)
+  br label %join#
+join#:
+  %z# = load i32, ptr %q
+  %v+ = xor i32 %z#, %y#
+  br label %part+
+part+:";
+    const TARGET: &str = "
+  %at# = getelementptr inbounds nuw i32, ptr %p, i64 #
+  %x# = load i32, ptr %at#
+  %high# = icmp sge i32 %x#, %v#
+  %scaled# = shl i32 %x#, 3
+  %y# = select i1 %high#, i32 %v#, i32 %scaled#
+  %kind# = call i32 @kind(i32 %y#)
+  %none# = icmp eq i32 %kind#, 0
+  br i1 %none#, label %other#, label %one#
+one#:
+  store i32 %y#, ptr %at#
+  br label %join#
+other#:
+  store i32 %x#, ptr %q
+  br label %join#
+join#:
+  %which# = phi i32 [ 1, %one# ], [ 2, %other# ]
+  call void @note(i32 %which#)
+  %z# = load i32, ptr %q
+  %v+ = xor i32 %y#, %z#
+  br label %part+
+part+:";
+    let parts = instructions / 20;
+    let function = |name: &str, part: &str| {
+        let numbered = |at: usize| {
+            part.replace('#', &at.to_string())
+                .replace('+', &(at + 1).to_string())
+        };
+        let body: String = (0..parts).map(numbered).collect();
+        format!(
+            "define i32 @{name}(ptr noundef %p, ptr noundef %q, i32 noundef %v0) {{\npart0:{body}\n  ret i32 %v{parts}\n}}\n"
+        )
+    };
+    let declarations = "declare i32 @kind(i32)\ndeclare void @note(i32)\n";
+    declarations.to_string() + &function("src", SOURCE) + &function("tgt", TARGET)
+}
+
 pub type Kernel = Box<dyn Fn()>;
 
 /// Each is set up here, and repeats its work exactly when called.
@@ -67,7 +134,7 @@ pub fn kernels() -> Vec<(&'static str, Kernel)> {
             "solve-by-diagram",
             solve(include_str!("../pairs/average.ll")),
         ),
-        ("solve-by-windows", solve(&text)),
+        ("solve-by-simulation", solve(&text)),
         ("solve-by-z3", solve(include_str!("../pairs/udiv-by-7.ll"))),
         (
             "run-passes",

@@ -11,6 +11,8 @@ mod purity_tests;
 mod schedule;
 mod shrink;
 mod simulation;
+#[cfg(test)]
+mod simulation_tests;
 mod smt_rules;
 #[cfg(test)]
 pub mod tests;

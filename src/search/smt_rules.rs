@@ -19,9 +19,7 @@ fn simulate(session: &mut SmtSession<'_>, effort: Effort, budget: &Budget) -> bo
 
 pub fn run(session: &mut SmtSession<'_>, budget: &Budget) {
     let is_long = session.pair().source.instruction_count() >= Options::LONG_FUNCTION;
-    if std::env::var("SIM").is_ok() {
-        simulate(session, Effort::Full, budget);
-    } else if session.pair().has_cycle() {
+    if session.pair().has_cycle() {
         run_with_loops(session, is_long, budget);
     } else {
         run_without_loops(session, is_long, budget);

@@ -246,7 +246,8 @@ pub fn without_nsw() -> PlantedFaults {
     });
     PlantedFaults {
         encodings: Some(Encodings::new(forms.collect()).unwrap().into()),
-        ..PlantedFaults::default() }
+        ..PlantedFaults::default()
+    }
 }
 
 /// A fault for the model: it computes `ashr` as if it were `lshr`.
@@ -265,7 +266,8 @@ pub fn with_wrong_shift() -> PlantedFaults {
         )
     };
     PlantedFaults {
-        semantics: Some(semantics), ..PlantedFaults::default()
+        semantics: Some(semantics),
+        ..PlantedFaults::default()
     }
 }
 

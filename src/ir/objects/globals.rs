@@ -9,10 +9,12 @@ impl Objects {
     /// Two globals are one object if they have the same name and are [alike](Global::is_like). An
     /// `unnamed_addr` constant may also have been renamed.
     ///
-/// With `refines_constants`, the source may also have undef or poison where the target has data,
-/// and the object has the target's contents. That can only prove.
-pub(super) fn number_globals(&mut self, pair: &Pair, refines_constants: bool) {
-let are_alike = |src: &Global, tgt: &Global| src.is_like(tgt) || refines_constants && is_refined(src, tgt);
+    /// With `refines_constants`, the source may also have undef or poison where the target has data,
+    /// and the object has the target's contents. That can only prove.
+    pub(super) fn number_globals(&mut self, pair: &Pair, refines_constants: bool) {
+        let are_alike = |src: &Global, tgt: &Global| {
+            src.is_like(tgt) || refines_constants && is_refined(src, tgt)
+        };
         let [source, target] = pair.functions();
         let changed = changed_tables(source, target, are_alike);
         self.globals = source.globals.clone();
@@ -48,17 +50,25 @@ let are_alike = |src: &Global, tgt: &Global| src.is_like(tgt) || refines_constan
             if tgt.is_exact && tgt.align > self.globals[at].align {
                 Arc::make_mut(&mut self.globals[at]).align = tgt.align;
             }
-            if self.globals[at].contents != tgt.contents { Arc::make_mut(&mut self.globals[at]).contents.clone_from(&tgt.contents); }
-self.global_numbers[Side::Target].push(FIRST_GLOBAL + at as u32);
+            if self.globals[at].contents != tgt.contents {
+                Arc::make_mut(&mut self.globals[at])
+                    .contents
+                    .clone_from(&tgt.contents);
+            }
+            self.global_numbers[Side::Target].push(FIRST_GLOBAL + at as u32);
         }
     }
 }
 
 /// Whether two constants differ only where `src` has undef or poison, and `tgt` has data.
 fn is_refined(src: &Global, tgt: &Global) -> bool {
-let (Some(old), Some(new)) = (&src.contents, &tgt.contents) else { return false; };
-let refines = |cells: (&Cell, &Cell)| cells.0 == cells.1 || matches!(cells, (Cell::Undef | Cell::Poison, Cell::Data(_)));
-(src.space, old.len()) == (tgt.space, new.len()) && old.iter().zip(new).all(refines)
+    let (Some(old), Some(new)) = (&src.contents, &tgt.contents) else {
+        return false;
+    };
+    let refines = |cells: (&Cell, &Cell)| {
+        cells.0 == cells.1 || matches!(cells, (Cell::Undef | Cell::Poison, Cell::Data(_)))
+    };
+    (src.space, old.len()) == (tgt.space, new.len()) && old.iter().zip(new).all(refines)
 }
 
 /// Whether it is a constant with no address, undef or poison in it.
@@ -72,7 +82,11 @@ fn holds_only_data(global: &Global) -> bool {
 
 /// The source's constants that point, directly or through other constants, to a global that differs
 /// between the modules. Their bytes look the same in both, but mean different things.
-fn changed_tables<'f>(source: &'f Function, target: &Function, are_alike: impl Fn(&Global, &Global) -> bool) -> FxHashSet<&'f str> {
+fn changed_tables<'f>(
+    source: &'f Function,
+    target: &Function,
+    are_alike: impl Fn(&Global, &Global) -> bool,
+) -> FxHashSet<&'f str> {
     let in_target: FxHashMap<&str, &Global> = target
         .globals
         .iter()

@@ -21,8 +21,8 @@ struct Site<'f> {
     align: u64,
     /// Its objects never escape.
     is_private: bool,
-/// Nothing but lifetime markers use it.
-is_unused: bool,
+    /// Nothing but lifetime markers use it.
+    is_unused: bool,
 }
 
 impl Objects {
@@ -71,7 +71,8 @@ impl Objects {
 /// For each site of the target, the position of its partner among `sources`. Sites are paired by
 /// name first, then by the size that they request, and then in order.
 fn partners(sources: &[Site<'_>], targets: &[Site<'_>], pairs_private: bool) -> Vec<Option<usize>> {
-    let is_eligible = |site: &Site<'_>| pairs_private && !site.is_unused || !site.is_private || site.is_heap;
+    let is_eligible =
+        |site: &Site<'_>| pairs_private && !site.is_unused || !site.is_private || site.is_heap;
     let are_compatible = |src: &Site<'_>, tgt: &Site<'_>| {
         (src.parameter, src.is_heap, src.size) == (tgt.parameter, tgt.is_heap, tgt.size)
             && is_eligible(src)
@@ -109,7 +110,7 @@ fn marked(function: &Function, marker: MemoryOp) -> FxHashSet<ValueId> {
 /// The `byval` parameters, then the heap allocations, and then the `alloca`s by first use.
 fn sites(function: &Function) -> Vec<Site<'_>> {
     let escaping = escaping_pointers(function);
-let used = operands_by_first_use(function);
+    let used = operands_by_first_use(function);
     let site = |id: ValueId| Site {
         id,
         parameter: None,
@@ -119,7 +120,7 @@ let used = operands_by_first_use(function);
         request: None,
         align: 0,
         is_private: !escaping.contains(&id),
-is_unused: function.values[id].definition.is_alloca() && !used.contains(&id),
+        is_unused: function.values[id].definition.is_alloca() && !used.contains(&id),
     };
     let mut sites = Vec::new();
     for (at, parameter) in function.parameters.iter().enumerate() {
@@ -159,7 +160,7 @@ is_unused: function.values[id].definition.is_alloca() && !used.contains(&id),
         }
     }
     // Inlining reorders the `alloca`s, but leaves their uses in order.
-    
+
     allocas.sort_by_key(|alloca| used.get_index_of(&alloca.id).unwrap_or(usize::MAX));
     sites.extend(allocas);
     sites

@@ -57,8 +57,8 @@ impl Objects {
     }
 
     /// Also pairs the `alloca`s that never escape, whose contents the simulation rule compares, and
-/// the constants that the target refines.
-pub fn for_simulation(pair: &Pair) -> Objects {
+    /// the constants that the target refines.
+    pub fn for_simulation(pair: &Pair) -> Objects {
         Objects::new(pair, true)
     }
 

@@ -47,8 +47,8 @@ pub struct Exploration {
     /// How many variables there were before. A word that predates them is the same in each iteration.
     pub start: u32,
     /// Where the iteration comes back to the cut.
-pub back: Option<Arrival>,
-/// The condition that the loop goes on.
+    pub back: Option<Arrival>,
+    /// The condition that the loop goes on.
     pub repeats: Word,
     /// The lanes that the iteration computes.
     pub computed: Vec<Lane>,
@@ -258,7 +258,8 @@ pub fn explore(
         entry: entry.clone(),
         carried: carried_lanes(simulator, layout, id, entry),
         start,
-        back: None, repeats: Word::FALSE,
+        back: None,
+        repeats: Word::FALSE,
         computed: Vec::new(),
         results: Vec::new(),
         accesses: Vec::new(),
@@ -341,7 +342,7 @@ impl Exploration {
                 .collect();
         }
         self.back = Some(back);
-Ok(must_repeat)
+        Ok(must_repeat)
     }
 
     /// What the first blocks after `exit` compute, if each lane is put back by one iteration. That is

@@ -1,7 +1,7 @@
 //! Guesses facts about the number of steps and about the values of a loop, and why it ends.
 
-use super::exploration::{Carried, Exploration};
 use super::Detail;
+use super::exploration::{Carried, Exploration};
 use super::relations::is_function_of;
 use crate::rung::smt::simulation::Simulator;
 use crate::solver::words::{Kind, Linear, MAX_INTEGER_WIDTH, Sign, Substitution, Word, Words};
@@ -114,7 +114,9 @@ impl Counted<'_> {
     /// Facts over the number of steps, and over the loop's variables. Each is a list of forms, of which
     /// the first that holds is enough.
     pub fn facts(&self, simulator: &mut Simulator<'_>, detail: Detail) -> Vec<Vec<Word>> {
-if detail == Detail::Relations { return Vec::new(); }
+        if detail == Detail::Relations {
+            return Vec::new();
+        }
         let exploration = self.exploration;
         let mut facts = Vec::new();
         let steps = simulator.words.integer(self.count, Sign::Unsigned);

@@ -47,7 +47,7 @@ pub struct Guess<'e> {
     hoisted: Vec<(Location, Lane)>,
     /// The stores that only the source makes in the loop.
     sunk: Vec<Extent>,
-sweep: Option<Sweep>,
+    sweep: Option<Sweep>,
     /// What the facts and the contents of the last invariant came from.
     fact_keys: Vec<FactKey>,
     content_origins: Vec<(Location, Option<Slot>)>,
@@ -57,7 +57,8 @@ impl<'e> Guess<'e> {
     pub fn new(
         simulator: &mut Simulator<'_>,
         explorations: &'e [Exploration],
-        strides: &[u32], detail: Detail,
+        strides: &[u32],
+        detail: Detail,
     ) -> Guess<'e> {
         let relations = relations::guess(simulator, explorations, strides, detail);
         let lanes = explorations
@@ -78,8 +79,12 @@ impl<'e> Guess<'e> {
             });
         let mut guess = Guess {
             explorations,
-            strides: strides.to_vec(), detail,
-sweep: match explorations { [alone] => sweeps::guess(simulator, alone), _ => None },
+            strides: strides.to_vec(),
+            detail,
+            sweep: match explorations {
+                [alone] => sweeps::guess(simulator, alone),
+                _ => None,
+            },
             count: simulator.words.variable("n", u64::BITS),
             is_later: simulator.words.variable("is later", 1),
             lanes: lanes.collect(),
@@ -184,15 +189,18 @@ sweep: match explorations { [alone] => sweeps::guess(simulator, alone), _ => Non
             .induction(&mut simulator.words, index, 0)
             .unwrap_or(carried.own.bits);
         let is_induction = bits != carried.own.bits;
-let bits = match self.lanes[side][index].relations[0] {
-Relation::Delayed => {
-let words = &mut simulator.words;
-let last = self.counted(side).shifted(words, -1).apply(words, carried.next.bits);
-let is_first = words.is_zero(self.count);
-words.ite(is_first, carried.entry.bits, last)
-}
-_ => bits,
-};
+        let bits = match self.lanes[side][index].relations[0] {
+            Relation::Delayed => {
+                let words = &mut simulator.words;
+                let last = self
+                    .counted(side)
+                    .shifted(words, -1)
+                    .apply(words, carried.next.bits);
+                let is_first = words.is_zero(self.count);
+                words.ite(is_first, carried.entry.bits, last)
+            }
+            _ => bits,
+        };
         let mut of_source = self.lanes[0]
             .iter()
             .map(|it| &it.carried)
@@ -200,10 +208,11 @@ _ => bits,
         let poison = match (side, poison) {
             _ if !carried.may_be_poison && *poison == Poison::Related => Word::FALSE,
             (1, Poison::Related) if is_induction => {
-                let is_twin = |it: &&Carried| {
-                    it.step.is_some() && it.entry.bits == carried.entry.bits
-                };
-                of_source.find(is_twin).map_or(carried.entry.poison, |it| it.own.poison)
+                let is_twin =
+                    |it: &&Carried| it.step.is_some() && it.entry.bits == carried.entry.bits;
+                of_source
+                    .find(is_twin)
+                    .map_or(carried.entry.poison, |it| it.own.poison)
             }
             (1, Poison::AnyOfSource) => simulator.words.any(&Vec::from_iter(
                 of_source
@@ -301,7 +310,8 @@ _ => bits,
             uninitialised,
             has_events,
             changes_epoch,
-            unrelated: self.unrelated, sweep: self.sweep,
+            unrelated: self.unrelated,
+            sweep: self.sweep,
             ..Invariant::default()
         };
         let mut substitution = self.definitions(simulator, &mut invariant);
@@ -318,8 +328,13 @@ _ => bits,
 
         let zero = simulator.words.constant(u64::BITS, 0);
         let is_negative = simulator.words.less(Sign::Signed, self.count, zero);
-        let is_counted = self.detail > Detail::Relations && self.lanes.iter().flatten().any(|it| matches!(it.relations[0], Relation::Affine(_)) && it.carried.next.bits != it.carried.own.bits);
-let mut facts = Vec::from_iter(is_counted.then(|| ([usize::MAX; 3], simulator.words.not(is_negative))));
+        let is_counted = self.detail > Detail::Relations
+            && self.lanes.iter().flatten().any(|it| {
+                matches!(it.relations[0], Relation::Affine(_))
+                    && it.carried.next.bits != it.carried.own.bits
+            });
+        let mut facts =
+            Vec::from_iter(is_counted.then(|| ([usize::MAX; 3], simulator.words.not(is_negative))));
         for side in 0..self.lanes.len() {
             let counted = self.counted(side);
             for (at, forms) in counted
@@ -470,6 +485,11 @@ let mut facts = Vec::from_iter(is_counted.then(|| ([usize::MAX; 3], simulator.wo
             .collect()
     }
 
+    /// Stops supposing that the target has put off any store. Returns whether the guess did.
+    pub fn drop_sunk_stores(&mut self) -> bool {
+        !std::mem::take(&mut self.sunk).is_empty()
+    }
+
     /// Weakens the guess so that `violation` may go away. Returns whether anything has changed.
     pub fn weaken(&mut self, simulator: &mut Simulator<'_>, violation: &Violation) -> bool {
         match *violation {
@@ -512,7 +532,7 @@ let mut facts = Vec::from_iter(is_counted.then(|| ([usize::MAX; 3], simulator.wo
                     .add_extent(simulator, extent, self.explorations[0].start);
                 self.effects.frame.len() > before
             }
-            Violation::Memory(0) => self.sweep.take().is_some() || !std::mem::take(&mut self.sunk).is_empty(),
+            Violation::Memory(0) => self.sweep.take().is_some() || self.drop_sunk_stores(),
             Violation::Memory(private) => {
                 let is_new = private & !self.unrelated != 0;
                 self.unrelated |= private;

@@ -169,11 +169,19 @@ impl<'g, 'a> Guide<'g, 'a> {
     }
 
     /// After the loop `id` has been paired, drops the runs that cannot be left in it, so that nothing
-/// waits for them. Likewise for those that leave it in the middle of a step.
-    pub fn prune_source(&mut self, id: LoopId, has_exits_within_step: bool) { for (position, _) in self.source_positions() {
-let layout = &self.walk.layouts[Side::Source];
-let is_near = layout.loops.all[id].blocks.contains(&position.block) || has_exits_within_step && layout.loops.predecessors[position.block].iter().any(|it| layout.loops.all[id].blocks.contains(it));
-if is_near { self.walk.prune(Side::Source, position, Effort::Cases); } }
+    /// waits for them. Likewise for those that leave it in the middle of a step.
+    pub fn prune_source(&mut self, id: LoopId, has_exits_within_step: bool) {
+        for (position, _) in self.source_positions() {
+            let layout = &self.walk.layouts[Side::Source];
+            let is_near = layout.loops.all[id].blocks.contains(&position.block)
+                || has_exits_within_step
+                    && layout.loops.predecessors[position.block]
+                        .iter()
+                        .any(|it| layout.loops.all[id].blocks.contains(it));
+            if is_near {
+                self.walk.prune(Side::Source, position, Effort::Cases);
+            }
+        }
     }
 
     /// Runs the target to its end, or to the end of the innermost step.
@@ -209,10 +217,16 @@ if is_near { self.walk.prune(Side::Source, position, Effort::Cases); } }
     /// A remainder loop is reached from several places, each with the source at another iteration. It
     /// is easier to prove once for each than once for their join.
     fn should_separate(&mut self, position: Position) -> bool {
-let paths = Vec::from_iter(self.walk.frontier(Side::Target)[&position].iter().map(|it| it.state.path));
-if position.case > 0 || !(2..=MAX_CASES).contains(&paths.len()) { return false; }
-let mut paused = self.source_positions();
-paused.retain(|(_, id)| id.is_some_and(|it| self.lessons.has_paired(it)));
+        let paths = Vec::from_iter(
+            self.walk.frontier(Side::Target)[&position]
+                .iter()
+                .map(|it| it.state.path),
+        );
+        if position.case > 0 || !(2..=MAX_CASES).contains(&paths.len()) {
+            return false;
+        }
+        let mut paused = self.source_positions();
+        paused.retain(|(_, id)| id.is_some_and(|it| self.lessons.has_paired(it)));
         let layout = &self.walk.layouts[Side::Target];
         let next =
             |block: &BlockId| match self.walk.simulator().pair.target.blocks[*block].terminator {
@@ -220,9 +234,14 @@ paused.retain(|(_, id)| id.is_some_and(|it| self.lessons.has_paired(it)));
                 _ => None,
             };
         let mut ahead = std::iter::successors(Some(position.block), next).take(3);
-        let leads_to_loop = ahead.any(|it| self.loop_at(Side::Target, layout.position(position.lap, it)).is_some());
-// After unrolling by two, the remainder is a single block.
-paused.into_iter().any(|(at, _)| leads_to_loop || paths.iter().all(|path| self.walk.has_source_at(at, *path)))
+        let leads_to_loop = ahead.any(|it| {
+            self.loop_at(Side::Target, layout.position(position.lap, it))
+                .is_some()
+        });
+        // After unrolling by two, the remainder is a single block.
+        paused.into_iter().any(|(at, _)| {
+            leads_to_loop || paths.iter().all(|path| self.walk.has_source_at(at, *path))
+        })
     }
 
     /// Whether a loop of the target that is still to come looks like the source's loop `id`.
@@ -243,17 +262,27 @@ paused.into_iter().any(|(at, _)| leads_to_loop || paths.iter().all(|path| self.w
         let mut has_looked_past_joins = false;
         let mut peeled = 0;
         let mut failure = None;
-// What to go back to if the block turns out to be an iteration that the target has peeled.
-let mut before_look: Option<(Snapshot, Checkpoint, Position)> = None;
-loop { let stop = match self.walk.run_target(position, self.plan.effort.min(Effort::Bits)) { Err(stop @ Stop::Unproved { .. }) => stop,
-Ok(()) if let Some((snapshot, checkpoint, at)) = before_look.take() && peeled < MAX_PEELED && self.repeats_store(&checkpoint) => {
-self.walk.restore(&snapshot);
-self.peel(at, path)?;
-peeled += 1;
-continue;
-}
-result => return result, };
-before_look = None;
+        // What to go back to if the block turns out to be an iteration that the target has peeled.
+        let mut before_look: Option<(Snapshot, Checkpoint, Position)> = None;
+        loop {
+            let stop = match self
+                .walk
+                .run_target(position, self.plan.effort.min(Effort::Bits))
+            {
+                Err(stop @ Stop::Unproved { .. }) => stop,
+                Ok(())
+                    if let Some((snapshot, checkpoint, at)) = before_look.take()
+                        && peeled < MAX_PEELED
+                        && self.repeats_store(&checkpoint) =>
+                {
+                    self.walk.restore(&snapshot);
+                    self.peel(at, path)?;
+                    peeled += 1;
+                    continue;
+                }
+                result => return result,
+            };
+            before_look = None;
             tracing::debug!(?stop, "the target is stuck");
             let needs_event = self.needs_event(&stop);
             if self.advance_source(path)? {
@@ -264,7 +293,7 @@ before_look = None;
                 paused.filter(|(_, id)| !needs_event && looked_ahead.insert((*id, peeled)))
             {
                 before_look = Some((self.walk.snapshot(), self.walk.simulator().checkpoint(), at));
-self.walk.look_ahead(at, path, id)?;
+                self.walk.look_ahead(at, path, id)?;
                 continue;
             } else if !needs_event
                 && !std::mem::replace(&mut has_looked_past_joins, true)
@@ -301,22 +330,33 @@ self.walk.look_ahead(at, path, id)?;
     }
 
     /// Whether the target is stuck for lack of an event, which no look ahead can supply.
-fn needs_event(&self, stop: &Stop) -> bool {
-let Stop::Unproved { obligation: Obligation::Event | Obligation::EventOrder, at } = stop else { return false; };
-let definition = at.map(|(side, id)| &self.walk.simulator().pair.functions()[side].values[id].definition);
-!matches!(definition, Some(Definition::Call(call)) if call.linked().is_read_only())
-}
+    fn needs_event(&self, stop: &Stop) -> bool {
+        let Stop::Unproved {
+            obligation: Obligation::Event | Obligation::EventOrder,
+            at,
+        } = stop
+        else {
+            return false;
+        };
+        let definition = at
+            .map(|(side, id)| &self.walk.simulator().pair.functions()[side].values[id].definition);
+        !matches!(definition, Some(Definition::Call(call)) if call.linked().is_read_only())
+    }
 
-/// Whether both functions have stored to one location since `checkpoint`.
-fn repeats_store(&self, checkpoint: &Checkpoint) -> bool {
-let [source, target] = Side::BOTH.map(|side| {
-let writes = self.walk.simulator().writes_since(checkpoint).filter(|(its, _)| *its == side);
-FxHashSet::from_iter(writes.filter_map(|(_, extent)| extent.location))
-});
-!source.is_disjoint(&target)
-}
+    /// Whether both functions have stored to one location since `checkpoint`.
+    fn repeats_store(&self, checkpoint: &Checkpoint) -> bool {
+        let [source, target] = Side::BOTH.map(|side| {
+            let writes = self
+                .walk
+                .simulator()
+                .writes_since(checkpoint)
+                .filter(|(its, _)| *its == side);
+            FxHashSet::from_iter(writes.filter_map(|(_, extent)| extent.location))
+        });
+        !source.is_disjoint(&target)
+    }
 
-/// The target may do before a join what the source does after it, as after PRE or jump threading.
+    /// The target may do before a join what the source does after it, as after PRE or jump threading.
     /// Runs the source on from the arms that are nearest to `path`, and returns whether there are any.
     fn look_past_joins(&mut self, path: Path) -> Result<bool, Stop> {
         let paths = &self.walk.simulator().facts.paths;
@@ -360,8 +400,15 @@ FxHashSet::from_iter(writes.filter_map(|(_, extent)| extent.location))
         peeled: u32,
     ) -> Result<bool, Stop> {
         match self.constant_trip_count(paused, id, path)? {
-            Some(count) if count > MAX_UNROLLED_SWEEP && !self.lessons.has_paired(id) && self.is_sweep(paused, id, path)? && self.summarise(paused, id, path, self.walk.source_role())? => Ok(true),
-Some(count) if count <= MAX_UNROLLED.into() => {
+            Some(count)
+                if count > MAX_UNROLLED_SWEEP
+                    && !self.lessons.has_paired(id)
+                    && self.is_sweep(paused, id, path)?
+                    && self.summarise(paused, id, path, self.walk.source_role())? =>
+            {
+                Ok(true)
+            }
+            Some(count) if count <= MAX_UNROLLED.into() => {
                 for _ in 0..=count {
                     if self.walk.has_source_at(paused, path) {
                         self.peel(paused, path)?;

@@ -24,6 +24,7 @@ mod steps;
 mod strides;
 mod sweeps;
 
+use super::schedule;
 use crate::ir::{LoopId, MemoryOp, Pair};
 use crate::proof::SimulationFailure;
 use crate::proof::simulation::{Simulation, Walk};
@@ -32,9 +33,8 @@ use crate::rung::smt::simulation::{Hints, Stop};
 use crate::runtime::budget::Budget;
 use crate::solver::words::Effort;
 use guide::Guide;
-use shapes::Shape;
-use super::schedule;
 use rustc_hash::FxHashMap;
+use shapes::Shape;
 
 /// How many walks are attempted.
 const MAX_ATTEMPTS: usize = 6;
@@ -42,12 +42,12 @@ const MAX_ATTEMPTS: usize = 6;
 /// How much an invariant says.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 enum Detail {
-/// Only which values are equal. That is enough for two loops that do the same.
-Relations,
-/// Bounds on the trip count and on the induction variables too.
-Facts,
-/// Also what is seldom needed.
-Thorough,
+    /// Only which values are equal. That is enough for two loops that do the same.
+    Relations,
+    /// Bounds on the trip count and on the induction variables too.
+    Facts,
+    /// Also what is seldom needed.
+    Thorough,
 }
 
 /// The choices that hold for a whole walk.
@@ -89,19 +89,33 @@ pub fn search(
         failed_cuts: FxHashMap::default(),
     };
     plan.hints.tests_overlap = pair.has_cycle() && tests_overlap(pair);
-plan.hints.prunes_branches = pair.source.blocks.len() != pair.target.blocks.len();
+    plan.hints.prunes_branches = pair.source.blocks.len() != pair.target.blocks.len();
     let are_alike = |(source, target): (&Shape, &Shape)| source.likeness(target) == 100;
-if pair.has_cycle() && shapes[0].len() == shapes[1].len() && shapes[0].iter().zip(&shapes[1]).all(are_alike) {
-// Each fact that fails costs a run of its step, and of all the steps within it.
-let brief = Plan { effort: Effort::Cases, detail: Detail::Relations, failed_cuts: FxHashMap::default(), ..plan };
-let mut progress = guide::Progress::default();
-let lead = |walk: &mut Walk<'_>| Guide::new(walk, &shapes, &brief, &mut progress).lead();
-match simulation.attempt(brief.hints, brief.effort, &budget.share(schedule::SIMULATION_WITHOUT_FACTS), lead) {
-Ok(()) => return Ok(progress.invariants),
-Err(stop) => tracing::debug!(?stop, "the attempt without facts failed"),
-}}
-plan.hints.prunes_branches |= pair.has_cycle();
-let mut first_failure = None;
+    if pair.has_cycle()
+        && shapes[0].len() == shapes[1].len()
+        && shapes[0].iter().zip(&shapes[1]).all(are_alike)
+    {
+        // Each fact that fails costs a run of its step, and of all the steps within it.
+        let brief = Plan {
+            effort: Effort::Cases,
+            detail: Detail::Relations,
+            failed_cuts: FxHashMap::default(),
+            ..plan
+        };
+        let mut progress = guide::Progress::default();
+        let lead = |walk: &mut Walk<'_>| Guide::new(walk, &shapes, &brief, &mut progress).lead();
+        match simulation.attempt(
+            brief.hints,
+            brief.effort,
+            &budget.share(schedule::SIMULATION_WITHOUT_FACTS),
+            lead,
+        ) {
+            Ok(()) => return Ok(progress.invariants),
+            Err(stop) => tracing::debug!(?stop, "the attempt without facts failed"),
+        }
+    }
+    plan.hints.prunes_branches |= pair.has_cycle();
+    let mut first_failure = None;
     for _ in 0..MAX_ATTEMPTS {
         let mut progress = guide::Progress::default();
         let result = simulation.attempt(plan.hints, plan.effort, budget, |walk| {
@@ -130,7 +144,8 @@ let mut first_failure = None;
             .find(has_other_cut)
         {
             *plan.failed_cuts.entry(id).or_default() += 1;
-        } else if plan.detail < Detail::Thorough && !progress.suspects.is_empty() { plan.detail = Detail::Thorough;
+        } else if plan.detail < Detail::Thorough && !progress.suspects.is_empty() {
+            plan.detail = Detail::Thorough;
         } else {
             break;
         }

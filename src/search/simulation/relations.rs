@@ -3,8 +3,8 @@
 //! The *trace* of a word is its value on samples at the first few steps. Two words with the same
 //! trace are likely to be equal at every step.
 
-use super::exploration::{Carried, Exploration};
 use super::Detail;
+use super::exploration::{Carried, Exploration};
 use crate::rung::smt::simulation::{AccessKind, Extent, Lane, Location, Simulator};
 use crate::solver::words::{Effort, Kind, Sign, Substitution, Word};
 use rustc_hash::FxHashSet;
@@ -21,8 +21,8 @@ pub enum Relation {
     /// It starts at these bits, and changes by the same in each iteration.
     Affine(Word),
     /// What the iteration before has computed from the induction variables alone.
-Delayed,
-/// A lane over the variables of the opposite loop.
+    Delayed,
+    /// A lane over the variables of the opposite loop.
     Equals(Lane),
     /// What the source's memory holds, at a location over the source's variables.
     Loaded(Extent),
@@ -172,10 +172,20 @@ impl Matcher<'_, '_> {
             .filter(|it| it.kind >= AccessKind::Read)
         {
             // Each lane of a vector stands for one iteration.
-let words = &mut self.simulator.words;
-let mut advance = source.substitution(|it| match it.step { Some(step) => words.sum(words.width(step), 0, &[(it.own.bits, 1), (step, iterations as i128)]), None => it.own.bits });
-let location = Location { address: advance.apply(words, access.location.address), ..access.location };
-let is_known = |word: Word| {
+            let words = &mut self.simulator.words;
+            let mut advance = source.substitution(|it| match it.step {
+                Some(step) => words.sum(
+                    words.width(step),
+                    0,
+                    &[(it.own.bits, 1), (step, iterations as i128)],
+                ),
+                None => it.own.bits,
+            });
+            let location = Location {
+                address: advance.apply(words, access.location.address),
+                ..access.location
+            };
+            let is_known = |word: Word| {
                 is_function_of(self.simulator, word, source.start, |it| known.contains(&it))
             };
             let has_size = self
@@ -279,7 +289,9 @@ let is_known = |word: Word| {
 pub fn guess(
     simulator: &mut Simulator<'_>,
     explorations: &[Exploration],
-    strides: &[u32], detail: Detail) -> Vec<Vec<Vec<Relation>>> {
+    strides: &[u32],
+    detail: Detail,
+) -> Vec<Vec<Vec<Relation>>> {
     let affine = |it: &Carried| Vec::from_iter(it.step.map(|_| Relation::Affine(it.entry.bits)));
     let mut relations = Vec::from_iter(
         explorations
@@ -287,13 +299,17 @@ pub fn guess(
             .map(|it| Vec::from_iter(it.carried.iter().map(affine))),
     );
     if detail == Detail::Thorough {
-let source = &explorations[0];
-let inductions = variables(source.carried.iter().filter(|it| it.step.is_some()));
-for (it, its) in source.carried.iter().zip(&mut relations[0]) {
-let is_delayed = it.step.is_none() && is_function_of(simulator, it.next.bits, source.start, |word| inductions.contains(&word));
-its.extend(is_delayed.then_some(Relation::Delayed));
-}}
-if let [source, target] = explorations {
+        let source = &explorations[0];
+        let inductions = variables(source.carried.iter().filter(|it| it.step.is_some()));
+        for (it, its) in source.carried.iter().zip(&mut relations[0]) {
+            let is_delayed = it.step.is_none()
+                && is_function_of(simulator, it.next.bits, source.start, |word| {
+                    inductions.contains(&word)
+                });
+            its.extend(is_delayed.then_some(Relation::Delayed));
+        }
+    }
+    if let [source, target] = explorations {
         let tracers = [0, 1].map(|side| Tracer::new(simulator, &explorations[side], strides[side]));
         let mut matcher = Matcher {
             simulator,
@@ -381,9 +397,12 @@ fn relate_target(
                 .iter()
                 .find(|(score, lane)| *score > 20 && !is_of_induction(lane));
             let exact = exact.map(|(_, lane)| Relation::Equals(*lane));
-// So may a counter.
-let is_written = |relation: &Relation| matches!(relation, Relation::Loaded(extent) if source.effects.frame.iter().any(|it| it.location == extent.location));
-its.splice(0..0, exact.or_else(|| matcher.loads_of(wanted, 0).into_iter().find(is_written)));
+            // So may a counter.
+            let is_written = |relation: &Relation| matches!(relation, Relation::Loaded(extent) if source.effects.frame.iter().any(|it| it.location == extent.location));
+            its.splice(
+                0..0,
+                exact.or_else(|| matcher.loads_of(wanted, 0).into_iter().find(is_written)),
+            );
         } else if ranked.first().is_some_and(|(score, _)| *score > 20) {
             its.extend(
                 ranked
@@ -405,7 +424,19 @@ its.splice(0..0, exact.or_else(|| matcher.loads_of(wanted, 0).into_iter().find(i
             its.extend(computed.take(1).chain(likely).map(equals));
             its.extend(matcher.loads_of(wanted, 0));
             its.extend(unlikely.into_iter().map(equals));
-            its.truncate(MAX_RELATIONS); } else if matcher.simulator.words.is_application_of("load", wanted.entry.bits) { its.extend(matcher.loads_of(wanted, wanted.slot.lane).into_iter().take(1)); }
+            its.truncate(MAX_RELATIONS);
+        } else if matcher
+            .simulator
+            .words
+            .is_application_of("load", wanted.entry.bits)
+        {
+            its.extend(
+                matcher
+                    .loads_of(wanted, wanted.slot.lane)
+                    .into_iter()
+                    .take(1),
+            );
+        }
         if let Some(Relation::Equals(lane)) = its.first() {
             used.extend(
                 source

@@ -103,13 +103,18 @@ impl Guide<'_, '_> {
     }
 
     /// Whether the loop at which the source is paused seems only to fill or copy an array.
-pub fn is_sweep(&mut self, paused: Position, id: LoopId, path: Path) -> Result<bool, Stop> {
-let Some(entry) = self.walk.join_source(paused, path) else { return Ok(false); };
-let exploration = &self.explore(&[(id, &entry)])?[0];
-Ok(self.walk.explore(|simulator| sweeps::guess(simulator, exploration)).is_some())
-}
+    pub fn is_sweep(&mut self, paused: Position, id: LoopId, path: Path) -> Result<bool, Stop> {
+        let Some(entry) = self.walk.join_source(paused, path) else {
+            return Ok(false);
+        };
+        let exploration = &self.explore(&[(id, &entry)])?[0];
+        Ok(self
+            .walk
+            .explore(|simulator| sweeps::guess(simulator, exploration))
+            .is_some())
+    }
 
-/// Takes the source alone through the loop at which it is paused, by an invariant. Returns whether
+    /// Takes the source alone through the loop at which it is paused, by an invariant. Returns whether
     /// it could.
     pub fn summarise(
         &mut self,
@@ -201,7 +206,9 @@ Ok(self.walk.explore(|simulator| sweeps::guess(simulator, exploration)).is_some(
                     }
                     result => return result,
                 }
-                if self.plan.detail == Detail::Relations { break; } else if peeled < MAX_PEELED && self.progress.failed_at_entry {
+                if self.plan.detail == Detail::Relations {
+                    break;
+                } else if peeled < MAX_PEELED && self.progress.failed_at_entry {
                     peeled += 1;
                     self.peel(at, path)?;
                     continue;
@@ -261,11 +268,16 @@ Ok(self.walk.explore(|simulator| sweeps::guess(simulator, exploration)).is_some(
         let path = target.state.path;
         let tests_ranges = self.walk.simulator().has_new_scopes()
             && self.shapes[Side::Target][cuts[1].id].has_scopes;
-        if tests_ranges && self.plan.detail > Detail::Relations && !self.shapes[Side::Source][cuts[0].id].has_events {
+        if tests_ranges
+            && self.plan.detail > Detail::Relations
+            && !self.shapes[Side::Source][cuts[0].id].has_events
+        {
             // A test for overlap is sound only because the source's last accesses are in bounds.
             self.summarise(cuts[0].position, cuts[0].id, path, Role::LookingAhead)?;
         }
-        if self.plan.detail > Detail::Relations { self.walk.look_ahead(cuts[0].position, path, cuts[0].id)?; }
+        if self.plan.detail > Detail::Relations {
+            self.walk.look_ahead(cuts[0].position, path, cuts[0].id)?;
+        }
         let source = self
             .walk
             .join_source(cuts[0].position, path)
@@ -276,14 +288,17 @@ Ok(self.walk.explore(|simulator| sweeps::guess(simulator, exploration)).is_some(
         let strides = self
             .walk
             .explore(|simulator| strides::guess(simulator, [&explorations[0], &explorations[1]]));
-        let detail = match self.lessons.thorough.contains(&cuts[0].id) { true => Detail::Thorough, false => self.plan.detail };
-let mut attempts = Vec::from_iter(strides.iter().map(|it| (*it, detail)));
-match detail {
-Detail::Relations => attempts.truncate(1),
-Detail::Facts if peeled == 0 => attempts.insert(1, (strides[0], Detail::Thorough)),
-_ => {}
-}
-for (strides, detail) in attempts {
+        let detail = match self.lessons.thorough.contains(&cuts[0].id) {
+            true => Detail::Thorough,
+            false => self.plan.detail,
+        };
+        let mut attempts = Vec::from_iter(strides.iter().map(|it| (*it, detail)));
+        match detail {
+            Detail::Relations => attempts.truncate(1),
+            Detail::Facts if peeled == 0 => attempts.insert(1, (strides[0], Detail::Thorough)),
+            _ => {}
+        }
+        for (strides, detail) in attempts {
             let mut guess = self
                 .walk
                 .explore(|simulator| Guess::new(simulator, &explorations, &strides, detail));
@@ -360,6 +375,12 @@ for (strides, detail) in attempts {
             }
             self.walk.restore(&snapshot);
             self.progress.invariants.truncate(described);
+            // A store on a way out of the loop is in the source's loop, and after the target's.
+            if matches!(result, Err(Stop::Unproved { .. } | Stop::Unsupported(_)))
+                && guess.drop_sunk_stores()
+            {
+                continue;
+            }
             let violations = result.inspect_err(|stop| tracing::debug!(?stop, "the step failed"));
             let violations = violations.inspect_err(|_| {
                 self.progress.relation = self.progress.relation.take().or(lost_relation.take())

@@ -22,6 +22,8 @@ mod portfolio;
 mod sampler;
 #[cfg(test)]
 mod tests;
+#[cfg(test)]
+mod word_tests;
 mod words;
 
 pub use equality::are_plainly_equal;

@@ -16,7 +16,7 @@ fn budget() -> Budget {
 }
 
 /// A random term of the given width over `variables`.
-fn random_term(
+pub fn random_term(
     terms: &mut Terms,
     rng: &mut Rng,
     variables: &[Term],

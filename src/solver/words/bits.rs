@@ -338,9 +338,11 @@ impl Words {
             if fold == Fold::Xor && constant == mask(width) {
                 let rest = self.fold_with_constant(fold, width, operands, 0);
                 return self.not(rest);
-            } else if let (Fold::Xor, &[only]) = (fold, &operands[..]) && self.possible_bits(only) & !constant == 0 {
-return self.sum(width, constant as i128, &[(only, -1)]);
-} else if fold == Fold::And && is_one_run {
+            } else if let (Fold::Xor, &[only]) = (fold, &operands[..])
+                && self.possible_bits(only) & !constant == 0
+            {
+                return self.sum(width, constant as i128, &[(only, -1)]);
+            } else if fold == Fold::And && is_one_run {
                 let rest = self.fold_with_constant(fold, width, operands, mask(width));
                 if self.possible_bits(rest) & !constant == 0 {
                     return rest;

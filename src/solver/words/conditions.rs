@@ -152,12 +152,13 @@ impl Words {
                     return self.equal(operands[0], operands[1]);
                 }
                 // A flag that an inlined callee returns becomes the conditions under which it is set.
-Kind::Ite if operands[1..].iter().any(|arm| self.is_flag(*arm)) => {
-let wanted = self.constant(width, wanted as i128);
-let [then, otherwise] = [1, 2].map(|at| with_stack(|| self.equal(operands[at], wanted)));
-return self.select_condition(operands[0], then, otherwise);
-}
-Kind::Fold(Fold::Or) if wanted == 0 => {
+                Kind::Ite if operands[1..].iter().any(|arm| self.is_flag(*arm)) => {
+                    let wanted = self.constant(width, wanted as i128);
+                    let [then, otherwise] =
+                        [1, 2].map(|at| with_stack(|| self.equal(operands[at], wanted)));
+                    return self.select_condition(operands[0], then, otherwise);
+                }
+                Kind::Fold(Fold::Or) if wanted == 0 => {
                     let parts = Vec::from_iter(operands.iter().map(|part| self.is_zero(*part)));
                     return self.all(&parts);
                 }
@@ -169,14 +170,18 @@ Kind::Fold(Fold::Or) if wanted == 0 => {
     }
 
     /// Whether `word` is a constant, or one of two.
-fn is_flag(&self, word: Word) -> bool {
-match self.summands(word).summands[..] {
-[] => true,
-[(only, _)] => matches!(self[only].kind, Kind::Extend(_)) && self.width(self[only].operands[0]) == 1,
-_ => false,
-}}
+    fn is_flag(&self, word: Word) -> bool {
+        match self.summands(word).summands[..] {
+            [] => true,
+            [(only, _)] => {
+                matches!(self[only].kind, Kind::Extend(_))
+                    && self.width(self[only].operands[0]) == 1
+            }
+            _ => false,
+        }
+    }
 
-/// Compares extensions at their narrow width: two alike, or one with a constant.
+    /// Compares extensions at their narrow width: two alike, or one with a constant.
     fn narrow_equality(&mut self, sum: &Linear, width: u32) -> Option<Word> {
         let extended = |word: Word| match self[word].kind {
             Kind::Extend(sign) => Some((sign, self[word].operands[0])),

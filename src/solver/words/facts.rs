@@ -237,9 +237,17 @@ impl Facts {
     }
 
     /// The facts that state the condition `atom`, or with `or_mention` mention it, the latest first.
-pub fn on_condition(&self, atom: Word, or_mention: bool) -> impl Iterator<Item = (FactId, &Fact)> {
+    pub fn on_condition(
+        &self,
+        atom: Word,
+        or_mention: bool,
+    ) -> impl Iterator<Item = (FactId, &Fact)> {
         let stating = self.listed(&self.stating, atom).take(MAX_SCANNED);
-        stating.chain(self.listed(&self.mentioning, atom).take(if or_mention { MAX_SCANNED } else { 0 }))
+        stating.chain(self.listed(&self.mentioning, atom).take(if or_mention {
+            MAX_SCANNED
+        } else {
+            0
+        }))
     }
 
     /// The facts that have `unknown` among their [`Fact::unknowns`], the latest first.

@@ -18,8 +18,7 @@ mod query;
 mod samples;
 mod substitution;
 mod terms;
-#[cfg(test)]
-mod tests;
+
 mod text;
 
 pub use facts::{FactId, Facts, Scope};

@@ -6,8 +6,8 @@ use super::{Scope, Word};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Effort {
     /// Propagation and case splits, without arithmetic.
-Logic,
-/// Propagation, and arithmetic on the nearest facts.
+    Logic,
+    /// Propagation, and arithmetic on the nearest facts.
     Quick,
     /// Some case splits, and facts that are further away.
     Cases,

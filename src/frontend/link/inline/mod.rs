@@ -43,26 +43,32 @@ pub fn inline_callees(pair: &Pair, follow: Follow) -> [Function; 2] {
                 || !claims::constrains_caller(caller, id, body))
     });
     let lines = lines_of_calls(&target);
-let source = Inliner::for_source(pair, &target).run(|caller, id, body| {
-// LLVM may have inlined some calls of a callee, and kept others.
-let kept_at = lines.get(&*quoted(&body.name)).and_then(Option::as_ref);
-is_wanted(body) || kept_at.zip(caller.lines.get(&id)).is_some_and(|(kept_at, line)| !kept_at.contains(&line))
-});
+    let source = Inliner::for_source(pair, &target).run(|caller, id, body| {
+        // LLVM may have inlined some calls of a callee, and kept others.
+        let kept_at = lines.get(&*quoted(&body.name)).and_then(Option::as_ref);
+        is_wanted(body)
+            || kept_at
+                .zip(caller.lines.get(&id))
+                .is_some_and(|(kept_at, line)| !kept_at.contains(&line))
+    });
     [source, target]
 }
 
 /// For each directly called function, the source lines of its calls. `None` if one has no line, as
 /// when two have been merged.
 fn lines_of_calls(function: &Function) -> FxHashMap<&str, Option<Vec<&String>>> {
-let mut lines = FxHashMap::default();
-for (id, call) in function.calls() {
-if let Some((callee, _)) = function.called(call) {
-let known: &mut Option<Vec<&String>> = lines.entry(&*callee.name).or_insert(Some(Vec::new()));
-match (function.lines.get(&id), known) {
-(Some(line), Some(known)) => known.push(line),
-(_, known) => *known = None,
-}}}
-lines
+    let mut lines = FxHashMap::default();
+    for (id, call) in function.calls() {
+        if let Some((callee, _)) = function.called(call) {
+            let known: &mut Option<Vec<&String>> =
+                lines.entry(&*callee.name).or_insert(Some(Vec::new()));
+            match (function.lines.get(&id), known) {
+                (Some(line), Some(known)) => known.push(line),
+                (_, known) => *known = None,
+            }
+        }
+    }
+    lines
 }
 
 /// The pair with the named callees inlined, or `None` if a call of one remains.
@@ -113,20 +119,35 @@ fn named_callees(function: &Function) -> FxHashMap<&str, &str> {
 /// The functions that the target calls, directly or through those that it must inline, and that the
 /// source calls too at any depth.
 fn shared_callees(pair: &Pair) -> FxHashSet<String> {
-let in_source: FxHashSet<(&str, &str)> = pair.source_module.with_callees(&pair.source).into_iter().flat_map(named_callees).collect();
-let (mut shared, mut seen) = (FxHashSet::default(), FxHashSet::default());
-let mut waiting = vec![&*pair.target];
-while let Some(function) = waiting.pop() {
-for (callee, declared) in function.calls().filter_map(|(_, call)| function.called(call)) {
-if in_source.contains(&(&*callee.name, &*declared.signature)) { shared.insert(callee.name.clone()); }
-else if seen.insert(&callee.name) { waiting.extend(pair.target_module.body_of(callee)); }
-}}
-shared
+    let in_source: FxHashSet<(&str, &str)> = pair
+        .source_module
+        .with_callees(&pair.source)
+        .into_iter()
+        .flat_map(named_callees)
+        .collect();
+    let (mut shared, mut seen) = (FxHashSet::default(), FxHashSet::default());
+    let mut waiting = vec![&*pair.target];
+    while let Some(function) = waiting.pop() {
+        for (callee, declared) in function
+            .calls()
+            .filter_map(|(_, call)| function.called(call))
+        {
+            if in_source.contains(&(&*callee.name, &*declared.signature)) {
+                shared.insert(callee.name.clone());
+            } else if seen.insert(&callee.name) {
+                waiting.extend(pair.target_module.body_of(callee));
+            }
+        }
+    }
+    shared
 }
 
 /// The callees that neither function inlines, so that their calls must match.
 fn kept_callees(pair: &Pair, follow: Follow) -> FxHashSet<String> {
-    let mut kept = match follow { Follow::Unshared => shared_callees(pair), _ => FxHashSet::default() };
+    let mut kept = match follow {
+        Follow::Unshared => shared_callees(pair),
+        _ => FxHashSet::default(),
+    };
     if follow != Follow::ConstrainingCaller
         && !defined_callees(&pair.target)
             .iter()

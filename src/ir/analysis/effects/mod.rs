@@ -7,9 +7,11 @@ mod walk;
 
 use super::BlockOrder;
 use super::origins::{Origins, TRACKED_PARAMETERS};
-use crate::ir::{BlockId, Call, Definition, FnAttributes, Function, MemoryOp, Terminator, Usage, ValueId};
-use rustc_hash::FxHashSet;
+use crate::ir::{
+    BlockId, Call, Definition, FnAttributes, Function, MemoryOp, Terminator, Usage, ValueId,
+};
 use index_vec::index_vec;
+use rustc_hash::FxHashSet;
 use walk::Walk;
 
 /// An instruction that may violate some attributes.
@@ -127,38 +129,46 @@ impl Effects {
 /// The instructions that may run after one with an operand that `is_wanted` picks. Lifetime markers do
 /// not count.
 fn after_use_of(function: &Function, is_wanted: impl Fn(&ValueId) -> bool) -> FxHashSet<ValueId> {
-let uses = |id: &ValueId| {
-let definition = &function.values[*id].definition;
-!matches!(definition.memory_op(), Some(MemoryOp::LifetimeStart | MemoryOp::LifetimeEnd)) && definition.operands().iter().any(&is_wanted)
-};
-let mut found = FxHashSet::default();
-let mut successors = Vec::new();
-for block in &function.blocks {
-if let Some(first) = block.body.iter().position(uses) {
-found.extend(&block.body[first + 1..]);
-successors.extend(block.terminator.successors());
-}}
-let mut seen = FxHashSet::default();
-while let Some(at) = successors.pop() {
-if seen.insert(at) {
-found.extend(&function.blocks[at].body);
-successors.extend(function.blocks[at].terminator.successors());
-}}
-found
+    let uses = |id: &ValueId| {
+        let definition = &function.values[*id].definition;
+        !matches!(
+            definition.memory_op(),
+            Some(MemoryOp::LifetimeStart | MemoryOp::LifetimeEnd)
+        ) && definition.operands().iter().any(&is_wanted)
+    };
+    let mut found = FxHashSet::default();
+    let mut successors = Vec::new();
+    for block in &function.blocks {
+        if let Some(first) = block.body.iter().position(uses) {
+            found.extend(&block.body[first + 1..]);
+            successors.extend(block.terminator.successors());
+        }
+    }
+    let mut seen = FxHashSet::default();
+    while let Some(at) = successors.pop() {
+        if seen.insert(at) {
+            found.extend(&function.blocks[at].body);
+            successors.extend(function.blocks[at].terminator.successors());
+        }
+    }
+    found
 }
 
 fn tail_call_may_access_stack(function: &Function, walk: &Walk<'_>) -> bool {
     let is_on_stack = |id: &ValueId| walk.origins[*id].may_be(Origins::STACK);
-let exposed = match walk.escaped.may_be(Origins::STACK) { true => after_use_of(function, is_on_stack), false => FxHashSet::default() };
-let by_intrinsic = function.memory_instructions().any(|(id, instruction)| {
-let has_escaped = exposed.contains(&id);
+    let exposed = match walk.escaped.may_be(Origins::STACK) {
+        true => after_use_of(function, is_on_stack),
+        false => FxHashSet::default(),
+    };
+    let by_intrinsic = function.memory_instructions().any(|(id, instruction)| {
+        let has_escaped = exposed.contains(&id);
         let is_tail = instruction.site.as_ref().is_some_and(|site| site.is_tail);
         is_tail && (has_escaped || instruction.operands.iter().any(is_on_stack))
     });
     by_intrinsic
         || function.calls().any(|(id, call)| {
-let has_escaped = exposed.contains(&id);
-let mut arguments = call.arguments().iter().zip(&call.site.arguments);
+            let has_escaped = exposed.contains(&id);
+            let mut arguments = call.arguments().iter().zip(&call.site.arguments);
             call.site.is_tail
                 && (has_escaped
                     || arguments.any(|(id, attributes)| !attributes.is_byval() && is_on_stack(id)))

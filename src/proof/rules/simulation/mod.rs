@@ -104,11 +104,14 @@ impl<'a> Simulation<'_, 'a> {
     /// no run of the target is left when that returns.
     pub fn attempt(
         &mut self,
-        hints: Hints, effort: Effort, budget: &Budget,
+        hints: Hints,
+        effort: Effort,
+        budget: &Budget,
         guide: impl FnOnce(&mut Walk<'_>) -> Result<(), Stop>,
     ) -> Result<(), Stop> {
         let options = self.smt.options;
-        let settings = Settings { effort,
+        let settings = Settings {
+            effort,
             allows_poison_arguments: options.poison,
             allows_undef_arguments: options.undef == Undef::Whole,
             hints,

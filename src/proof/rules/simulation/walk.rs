@@ -238,9 +238,14 @@ impl<'a> Walk<'a> {
         );
         let negated = simulator.words.not(condition);
         for effort in [Effort::Logic, Effort::Quick] {
-if let Some(at) = [negated, condition].iter().position(|it| simulator.proves(*it, effort)) { return Word::of(at == 1); }
-}
-condition
+            if let Some(at) = [negated, condition]
+                .iter()
+                .position(|it| simulator.proves(*it, effort))
+            {
+                return Word::of(at == 1);
+            }
+        }
+        condition
     }
 
     /// Whether a run of the source may be at `position`, given the path `within`.

@@ -273,7 +273,7 @@ impl Simulator<'_> {
     /// Joins one or more arrivals at the same block. The nearest paths are joined first, so the
     /// result does not depend on the order of the blocks.
     pub fn join(&mut self, role: Role, mut arrivals: Vec<Arrival>) -> Arrival {
-let is_join = arrivals.len() > 1;
+        let is_join = arrivals.len() > 1;
         let paths = &self.facts.paths;
         arrivals.sort_by(|first, second| {
             let [first, second] = [first.state.path, second.state.path];
@@ -296,9 +296,11 @@ let is_join = arrivals.len() > 1;
             self.join_into(role, &mut arrivals[at - 1], &second);
         }
         let mut joined = arrivals.swap_remove(0);
-if is_join { self.share_last_event(role, &mut joined); }
-joined
-}
+        if is_join {
+            self.share_last_event(role, &mut joined);
+        }
+        joined
+    }
 
     fn join_into(&mut self, role: Role, first: &mut Arrival, second: &Arrival) {
         self.resume(first.side, role, &first.state);

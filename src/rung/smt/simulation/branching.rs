@@ -19,8 +19,8 @@ pub struct Branching {
     of_target: FxHashSet<Path>,
     /// Which way the last branch that was decided went. The next iteration's is likely to go so too.
     was_taken: bool,
-/// The paths on which the target has a version of a loop for strides of 1, and those strides.
-pub versions: Vec<(Path, Substitution)>,
+    /// The paths on which the target has a version of a loop for strides of 1, and those strides.
+    pub versions: Vec<(Path, Substitution)>,
 }
 
 impl Simulator<'_> {
@@ -32,9 +32,11 @@ impl Simulator<'_> {
         } else if let Some(existing) = self.facts.paths.existing_child(path, condition) {
             return Some(existing);
         } else if let Some(existing) = self.existing_descendant(path, condition, MAX_CONJUNCTS) {
-self.facts.remember(&mut self.words, existing, Word::TRUE, condition);
-return Some(existing);
-} else if !self.is_following() { return Some(self.facts.child(&mut self.words, path, condition));
+            self.facts
+                .remember(&mut self.words, existing, Word::TRUE, condition);
+            return Some(existing);
+        } else if !self.is_following() {
+            return Some(self.facts.child(&mut self.words, path, condition));
         }
         for [first, second] in self
             .words
@@ -49,19 +51,26 @@ return Some(existing);
         Some(self.equivalent_path(condition).unwrap_or_else(|| {
             let child = self.facts.child(&mut self.words, path, condition);
             self.branching.of_target.insert(child);
-self.note_unit_strides(child);
+            self.note_unit_strides(child);
             child
         }))
     }
 
     /// The path that has already been taken from `path` by the conjuncts of `condition`, one by one.
-fn existing_descendant(&self, path: Path, condition: Word, depth: u32) -> Option<Path> {
-let [older, newer] = self.words.conjuncts(condition).filter(|_| depth > 0)?;
-let step = |path: Path, part: Word| self.facts.paths.existing_child(path, part).or_else(|| self.existing_descendant(path, part, depth - 1));
-[[older, newer], [newer, older]].into_iter().find_map(|[first, second]| step(step(path, first)?, second))
-}
+    fn existing_descendant(&self, path: Path, condition: Word, depth: u32) -> Option<Path> {
+        let [older, newer] = self.words.conjuncts(condition).filter(|_| depth > 0)?;
+        let step = |path: Path, part: Word| {
+            self.facts
+                .paths
+                .existing_child(path, part)
+                .or_else(|| self.existing_descendant(path, part, depth - 1))
+        };
+        [[older, newer], [newer, older]]
+            .into_iter()
+            .find_map(|[first, second]| step(step(path, first)?, second))
+    }
 
-/// A path of the source that is proved equivalent to the current path with `condition`.
+    /// A path of the source that is proved equivalent to the current path with `condition`.
     fn equivalent_path(&mut self, condition: Word) -> Option<Path> {
         let paths = &mut self.facts.paths;
         let ancestors = std::iter::successors(Some(self.state.path), |it| Some(paths.parent(*it)));
@@ -120,8 +129,9 @@ let step = |path: Path, part: Word| self.facts.paths.existing_child(path, part).
             .paths
             .existing_child(self.state.path, condition)
             .is_none();
-        let is_worth_it = self.role != Role::Exploring && (is_new && self.settings.hints.prunes_branches || effort > Effort::Quick);
-if is_worth_it && self.look_up(condition).is_none() {
+        let is_worth_it = self.role != Role::Exploring
+            && (is_new && self.settings.hints.prunes_branches || effort > Effort::Quick);
+        if is_worth_it && self.look_up(condition).is_none() {
             // A proof leaves a lemma, which `narrow` finds.
             if let Some(at) = [likelier, 1 - likelier]
                 .into_iter()
@@ -134,13 +144,15 @@ if is_worth_it && self.look_up(condition).is_none() {
     }
 
     /// Whether no run is proved to take the current path. If so, that is noted at the branch into it.
-pub fn rule_out_path(&mut self, effort: Effort) -> bool {
-let is_unreachable = self.is_unreachable(effort);
-if is_unreachable { self.assume(Word::FALSE); }
-is_unreachable
-}
+    pub fn rule_out_path(&mut self, effort: Effort) -> bool {
+        let is_unreachable = self.is_unreachable(effort);
+        if is_unreachable {
+            self.assume(Word::FALSE);
+        }
+        is_unreachable
+    }
 
-/// Takes two paths that exclude each other. Returns their disjunction, and a condition that is
+    /// Takes two paths that exclude each other. Returns their disjunction, and a condition that is
     /// true on the first and false on the second.
     pub(super) fn join_paths(&mut self, first: Path, second: Path) -> (Path, Word) {
         let paths = &mut self.facts.paths;

@@ -131,22 +131,37 @@ impl Simulator<'_> {
     }
 
     /// LangRef, `initializes`: the callee writes those bytes before it reads them through that argument.
-/// If it has no other way to them, and no landing pad may see them, what they held is of no account.
-fn discard_initialised(&mut self, attributes: &CallAttributes, operands: &[Value]) {
-let may_be_caught = !attributes.fn_attributes.contains(FnAttributes::NOUNWIND) && self.function().personality.is_some();
-for (at, range) in attributes.initializes.iter().filter(|_| !may_be_caught) {
-let pointer = operands[*at][0];
-let pointees = self.pointees(pointer.provenance);
-let others = operands.iter().enumerate().filter(|(other, _)| other != at);
-let others = self.pointees_of_all(others.flat_map(|(_, value)| value));
-let is_exclusive = pointees.is_within(self.memory.objects.stack & !self.state.escaped) && pointees.tracked.is_power_of_two() && !pointees.overlaps(others);
-if let (true, Ok(start), Ok(size)) = (is_exclusive && !self.may_be_undef(pointer), u64::try_from(range.start), u64::try_from(range.end.saturating_sub(range.start))) {
-let location = Some(self.location(pointer, start, size));
-let poison = self.poison_lane(8);
-self.write(Extent { location, ..pointees.into() }, Content::Repeated(poison));
-}}}
+    /// If it has no other way to them, and no landing pad may see them, what they held is of no account.
+    fn discard_initialised(&mut self, attributes: &CallAttributes, operands: &[Value]) {
+        let may_be_caught = !attributes.fn_attributes.contains(FnAttributes::NOUNWIND)
+            && self.function().personality.is_some();
+        for (at, range) in attributes.initializes.iter().filter(|_| !may_be_caught) {
+            let pointer = operands[*at][0];
+            let pointees = self.pointees(pointer.provenance);
+            let others = operands.iter().enumerate().filter(|(other, _)| other != at);
+            let others = self.pointees_of_all(others.flat_map(|(_, value)| value));
+            let is_exclusive = pointees.is_within(self.memory.objects.stack & !self.state.escaped)
+                && pointees.tracked.is_power_of_two()
+                && !pointees.overlaps(others);
+            if let (true, Ok(start), Ok(size)) = (
+                is_exclusive && !self.may_be_undef(pointer),
+                u64::try_from(range.start),
+                u64::try_from(range.end.saturating_sub(range.start)),
+            ) {
+                let location = Some(self.location(pointer, start, size));
+                let poison = self.poison_lane(8);
+                self.write(
+                    Extent {
+                        location,
+                        ..pointees.into()
+                    },
+                    Content::Repeated(poison),
+                );
+            }
+        }
+    }
 
-pub(super) fn call(
+    pub(super) fn call(
         &mut self,
         id: ValueId,
         call: &Call,
@@ -171,7 +186,9 @@ pub(super) fn call(
                     .attributes_at(id, Some(at))
                     .into_iter()
                     .map(|it| it.pointer.align);
-                self.access_bytes(&Access::new(location, AccessKind::Read,
+                self.access_bytes(&Access::new(
+                    location,
+                    AccessKind::Read,
                     aligns.max().unwrap_or(1),
                     Tags::NONE,
                 ))?;
@@ -179,7 +196,8 @@ pub(super) fn call(
             }
         }
         self.discard_initialised(&attributes, operands);
-let escaped = self.state.escaped; let (effects, returned) = self.effects_of(id, call, &attributes, operands);
+        let escaped = self.state.escaped;
+        let (effects, returned) = self.effects_of(id, call, &attributes, operands);
         let mut outputs = Vec::new();
         for ty in function.values[id].ty.scalars() {
             outputs.push(Output {

@@ -76,10 +76,14 @@ struct Event {
 }
 
 impl Event {
-/// What it does to the shared memory.
-fn change(&self) -> Change {
-Change::Havoc(Havoc { name: self.name, extents: [Extent::from(self.effects.writes)].into(), compared: self.visible })
-}
+    /// What it does to the shared memory.
+    fn change(&self) -> Change {
+        Change::Havoc(Havoc {
+            name: self.name,
+            extents: [Extent::from(self.effects.writes)].into(),
+            compared: self.visible,
+        })
+    }
 }
 
 #[derive(Default)]
@@ -87,8 +91,8 @@ pub struct Events {
     /// By the action, and by the name of an event that may come just before, or an `ite` of them.
     of_source: Table<(Action, Word), Rc<Event>>,
     pub pure_calls: Table<u32, PureCall>,
-/// The states of the source after its joins, by their path and the samples of their last event.
-joins: Table<(Path, u64), State>,
+    /// The states of the source after its joins, by their path and the samples of their last event.
+    joins: Table<(Path, u64), State>,
     /// The state and the exception with which the last `invoke` unwinds.
     pub unwinding: Option<(State, Value)>,
     /// The last instruction does not return.
@@ -99,13 +103,17 @@ pub type Checkpoint = [usize; 3];
 
 impl Events {
     pub fn checkpoint(&self) -> Checkpoint {
-        [self.of_source.len(), self.pure_calls.len(), self.joins.len()]
+        [
+            self.of_source.len(),
+            self.pure_calls.len(),
+            self.joins.len(),
+        ]
     }
 
     pub fn roll_back(&mut self, [of_source, pure_calls, joins]: &Checkpoint) {
         self.of_source.truncate(*of_source);
         self.pure_calls.truncate(*pure_calls);
-self.joins.truncate(*joins);
+        self.joins.truncate(*joins);
         self.has_ended = false;
     }
 }
@@ -121,26 +129,47 @@ impl Simulator<'_> {
     }
 
     /// After a join, lets the target take over the source's words for the last event and the epoch, if
-/// they are proved equal to its own. Otherwise they would grow with each join whose arms differ.
-pub(super) fn share_last_event(&mut self, role: Role, joined: &mut Arrival) {
-let state = &mut joined.state;
-if self.words[state.last_event].operands.is_empty() || !matches!(role, Role::Leading | Role::Following) { return; }
-let key = (state.path, self.samples.fingerprint(&self.words, state.last_event).small);
-if role == Role::Leading { return self.events.joins.insert(key, state.clone()); }
-let candidates = Vec::from_iter(self.events.joins.get(&key).take(MAX_JOINS).cloned());
-if candidates.iter().any(|it| it.last_event == state.last_event) { return; }
-self.resume(joined.side, role, state);
-for source in candidates {
-let follows_same = self.words.equal(source.last_event, state.last_event);
-if self.proves(follows_same, Effort::Cases) {
-self.facts.remember(&mut self.words, state.path, Word::TRUE, source.history);
-(state.last_event, state.history) = (source.last_event, source.history);
-let is_same_epoch = self.words.equal(source.epoch, state.epoch);
-if self.proves(is_same_epoch, Effort::Cases) { state.epoch = source.epoch; }
-return;
-}}}
+    /// they are proved equal to its own. Otherwise they would grow with each join whose arms differ.
+    pub(super) fn share_last_event(&mut self, role: Role, joined: &mut Arrival) {
+        let state = &mut joined.state;
+        if self.words[state.last_event].operands.is_empty()
+            || !matches!(role, Role::Leading | Role::Following)
+        {
+            return;
+        }
+        let key = (
+            state.path,
+            self.samples
+                .fingerprint(&self.words, state.last_event)
+                .small,
+        );
+        if role == Role::Leading {
+            return self.events.joins.insert(key, state.clone());
+        }
+        let candidates = Vec::from_iter(self.events.joins.get(&key).take(MAX_JOINS).cloned());
+        if candidates
+            .iter()
+            .any(|it| it.last_event == state.last_event)
+        {
+            return;
+        }
+        self.resume(joined.side, role, state);
+        for source in candidates {
+            let follows_same = self.words.equal(source.last_event, state.last_event);
+            if self.proves(follows_same, Effort::Cases) {
+                self.facts
+                    .remember(&mut self.words, state.path, Word::TRUE, source.history);
+                (state.last_event, state.history) = (source.last_event, source.history);
+                let is_same_epoch = self.words.equal(source.epoch, state.epoch);
+                if self.proves(is_same_epoch, Effort::Cases) {
+                    state.epoch = source.epoch;
+                }
+                return;
+            }
+        }
+    }
 
-pub(super) fn leave_function(
+    pub(super) fn leave_function(
         &mut self,
         action: Action,
         lanes: &[Lane],
@@ -310,7 +339,7 @@ pub(super) fn leave_function(
         }
         if writes != Pointees::NONE {
             self.memory.written.push((self.side, writes.into()));
-self.change(0, event.change());
+            self.change(0, event.change());
             // That is `Assumption::NoUndefFromOutside`.
             let outside = if writes.includes(Pointees::outside_or(0)) {
                 super::memory::OUTSIDE
@@ -474,14 +503,24 @@ self.change(0, event.change());
             event.before.history,
         );
         let mut slot = None;
-match (action, event.at) { (Action::Call(_), Some(src)) => { let reach = event.effects.reads.union(event.effects.writes);
-let mut operands = operands.to_vec();
-if let Some(found) = self.find_call_slot(src, &event.before, [&event.operands, &operands]) {
-let buffer = self.require_like_temporary(&found, &event.before, event.effects, event.visible)?;
-operands[found.argument].clone_from(&event.operands[found.argument]);
-slot = Some((found, buffer));
-}
-self.require_same_call(src, &event.before, [&event.operands, &operands], reach)?; }
+        match (action, event.at) {
+            (Action::Call(_), Some(src)) => {
+                let reach = event.effects.reads.union(event.effects.writes);
+                let mut operands = operands.to_vec();
+                if let Some(found) =
+                    self.find_call_slot(src, &event.before, [&event.operands, &operands])
+                {
+                    let buffer = self.require_like_temporary(
+                        &found,
+                        &event.before,
+                        event.effects,
+                        event.visible,
+                    )?;
+                    operands[found.argument].clone_from(&event.operands[found.argument]);
+                    slot = Some((found, buffer));
+                }
+                self.require_same_call(src, &event.before, [&event.operands, &operands], reach)?;
+            }
             _ => {
                 self.insist(Obligation::Event, event.operands.len() == operands.len())?;
                 event
@@ -503,17 +542,22 @@ self.require_same_call(src, &event.before, [&event.operands, &operands], reach)?
         if event.visible != Pointees::NONE {
             self.require_same_memory(
                 [event.before.memory[0], self.state.memory[0]],
-                &event.visible.into(), slot.as_ref().map_or(0, |(it, _)| it.temporary))?;
+                &event.visible.into(),
+                slot.as_ref().map_or(0, |(it, _)| it.temporary),
+            )?;
         }
         if !matches!(action, Action::Return | Action::Unwind | Action::Trap) {
             self.adopt_memory(&event.before, 0);
         }
         self.take_effect(event);
-if let Some((slot, Some(buffer))) = slot {
-let after = self.memory.log.change(&mut self.words, event.before.memory[0], event.change());
-self.fill_call_slot(&slot, buffer, after);
-}
-self.facts
+        if let Some((slot, Some(buffer))) = slot {
+            let after =
+                self.memory
+                    .log
+                    .change(&mut self.words, event.before.memory[0], event.change());
+            self.fill_call_slot(&slot, buffer, after);
+        }
+        self.facts
             .assume(&mut self.words, self.state.path, Word::TRUE, event.history);
         Ok(())
     }

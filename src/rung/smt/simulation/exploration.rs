@@ -50,13 +50,18 @@ impl Simulator<'_> {
     }
 
     /// The scalar that was last stored on the way to `arrival`, in the region of `extent`.
-pub fn last_stored(&self, arrival: &Arrival, extent: &Extent) -> Option<Lane> {
-match self.memory.log.entry(arrival.state.memory[self.memory.objects.region_of(extent.pointees)]) {
-Entry::Changed(_, Change::Write(_, Content::Scalar(lane))) => Some(*lane),
-_ => None,
-}}
+    pub fn last_stored(&self, arrival: &Arrival, extent: &Extent) -> Option<Lane> {
+        match self
+            .memory
+            .log
+            .entry(arrival.state.memory[self.memory.objects.region_of(extent.pointees)])
+        {
+            Entry::Changed(_, Change::Write(_, Content::Scalar(lane))) => Some(*lane),
+            _ => None,
+        }
+    }
 
-pub fn accesses_since(&self, checkpoint: &Checkpoint) -> impl Iterator<Item = &Access> {
+    pub fn accesses_since(&self, checkpoint: &Checkpoint) -> impl Iterator<Item = &Access> {
         self.memory.accesses.since(checkpoint.memory.accesses)
     }
 

@@ -7,7 +7,9 @@
 //! A definition stands for the source's value if it refines it, and for the target's if it is refined
 //! by it. So the functions that go on from the head are no further apart than the real ones.
 
-use super::memory::{Change, Content, Extent, Havoc, Location, ObjectSet, Pointees, Sweep, members};
+use super::memory::{
+    Change, Content, Extent, Havoc, Location, ObjectSet, Pointees, Sweep, members,
+};
 use super::{Arrival, Checkpoint, Lane, Obligation, Role, Simulator, State, Stop};
 use crate::ir::{Side, ValueId};
 use crate::solver::words::{Effort, Kind, Linear, NAME_WIDTH, Path, Sign, Substitution, Word};
@@ -57,8 +59,8 @@ pub struct Invariant {
     /// After the first step, the source's memory is the target's with these stores.
     pub overlays: Vec<Overlay>,
     /// All that a loop of the source alone writes, in the region of memory that it sweeps.
-pub sweep: Option<Sweep>,
-/// Where the loops may write. The memories agree there, but for the objects in `unrelated`.
+    pub sweep: Option<Sweep>,
+    /// Where the loops may write. The memories agree there, but for the objects in `unrelated`.
     pub frame: Vec<Extent>,
     /// The stack objects that may be written, and whose contents are not related.
     pub unrelated: ObjectSet,
@@ -559,7 +561,11 @@ impl Simulator<'_> {
         invariant: Invariant,
     ) -> Result<Result<Head, Vec<Violation>>, Stop> {
         let may_sweep = entries.len() == 1 && !invariant.has_events && !invariant.changes_epoch;
-if !self.is_well_formed(&invariant) || invariant.sweep.is_some_and(|it| !may_sweep || self.element_size(&it).is_none()) {
+        if !self.is_well_formed(&invariant)
+            || invariant
+                .sweep
+                .is_some_and(|it| !may_sweep || self.element_size(&it).is_none())
+        {
             return Err(Stop::Unsupported("an invariant that is not well formed"));
         }
         self.resume_at(role, &entries);
@@ -578,6 +584,8 @@ if !self.is_well_formed(&invariant) || invariant.sweep.is_some_and(|it| !may_swe
             return Ok(Err(violations));
         }
         self.restate_path_in_integers();
+        self.variables_before_loops
+            .get_or_insert(self.words.variable_count());
         let start = self.checkpoint();
         let mut step = OpenStep {
             number: self.words.variable_count(),
@@ -588,8 +596,12 @@ if !self.is_well_formed(&invariant) || invariant.sweep.is_some_and(|it| !may_swe
         let mut binding = self.bind_to_variables(&invariant, &mut step.parameters);
         let variables = step.parameters.clone();
         self.open_steps.push(step);
-        let mut arrivals = self.head_arrivals(role, &invariant, &mut binding, &entries); self.resume_at(role, &arrivals);
-if let Some(sweep) = &invariant.sweep { self.sweep(sweep, &entries[0].state, variables[0])?; arrivals[0].state = self.state.clone(); }
+        let mut arrivals = self.head_arrivals(role, &invariant, &mut binding, &entries);
+        self.resume_at(role, &arrivals);
+        if let Some(sweep) = &invariant.sweep {
+            self.sweep(sweep, &entries[0].state, variables[0])?;
+            arrivals[0].state = self.state.clone();
+        }
         for fact in &invariant.facts {
             let fact = binding.substitution.apply(&mut self.words, *fact);
             self.assume_principal(fact);
@@ -806,9 +818,14 @@ if let Some(sweep) = &invariant.sweep { self.sweep(sweep, &entries[0].state, var
         if violations.is_empty() && next.len() == 2 {
             violations = self.memory_violations(invariant, &mut binding, &next)?;
         } else if violations.is_empty() {
-let is_swept = invariant.sweep.is_none_or(|it| self.drops(Obligation::Memory) || self.has_swept_next(&it, &head.entries[0].state, head.variables[0]));
-violations.extend((!is_swept || !invariant.overlays.is_empty()).then_some(Violation::Memory(0)));
-}
+            let is_swept = invariant.sweep.is_none_or(|it| {
+                self.drops(Obligation::Memory)
+                    || self.has_swept_next(&it, &head.entries[0].state, head.variables[0])
+            });
+            violations.extend(
+                (!is_swept || !invariant.overlays.is_empty()).then_some(Violation::Memory(0)),
+            );
+        }
         if violations.is_empty() && must_end && !self.drops(Obligation::Termination) {
             let mut at_head = Substitution::default();
             invariant
@@ -880,22 +897,32 @@ violations.extend((!is_swept || !invariant.overlays.is_empty()).then_some(Violat
         role: Role,
         head: &Head,
         repeating: Option<&Arrival>,
-        leaving: impl Iterator<Item = &'r mut Arrival>, ) -> Result<(), Stop> { self.open_steps.pop();
-let mut leaving = Vec::from_iter(leaving);
-if let Some(sweep) = &head.invariant.sweep {
-let (entry, count) = (&head.entries[0].state, head.variables[0]);
-for arrival in &mut leaving {
-self.resume(Side::Source, role, &arrival.state);
-if self.has_swept_next(sweep, entry, count) {
-let count = self.words.offset(count, 1);
-self.sweep(sweep, entry, count)?;
-arrival.state = self.state.clone();
-}}}
-self.leave_last_step(role, head, repeating, leaving);
-Ok(())
-}
+        leaving: impl Iterator<Item = &'r mut Arrival>,
+    ) -> Result<(), Stop> {
+        self.open_steps.pop();
+        let mut leaving = Vec::from_iter(leaving);
+        if let Some(sweep) = &head.invariant.sweep {
+            let (entry, count) = (&head.entries[0].state, head.variables[0]);
+            for arrival in &mut leaving {
+                self.resume(Side::Source, role, &arrival.state);
+                if self.has_swept_next(sweep, entry, count) {
+                    let count = self.words.offset(count, 1);
+                    self.sweep(sweep, entry, count)?;
+                    arrival.state = self.state.clone();
+                }
+            }
+        }
+        self.leave_last_step(role, head, repeating, leaving);
+        Ok(())
+    }
 
-fn leave_last_step(&mut self, role: Role, head: &Head, repeating: Option<&Arrival>, leaving: Vec<&mut Arrival>) {
+    fn leave_last_step(
+        &mut self,
+        role: Role,
+        head: &Head,
+        repeating: Option<&Arrival>,
+        leaving: Vec<&mut Arrival>,
+    ) {
         self.resume_at(role, &head.arrivals);
         let Some(arrival) = repeating else { return };
         let repeats =

@@ -47,8 +47,8 @@ use rustc_hash::FxHashMap;
 /// What the pair may be given, and how the source makes its choices.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Settings {
-/// No query takes more effort than this.
-pub effort: Effort,
+    /// No query takes more effort than this.
+    pub effort: Effort,
     pub allows_poison_arguments: bool,
     pub allows_undef_arguments: bool,
     pub hints: Hints,
@@ -67,9 +67,9 @@ pub struct Hints {
     /// Whether the target tests pointers for overlap, which makes it worth asking the solver whether
     /// accesses through unrelated pointers are apart.
     pub tests_overlap: bool,
-/// Whether to ask of each branch if it goes only one way. Two functions with the same branches do
-/// not need that.
-pub prunes_branches: bool,
+    /// Whether to ask of each branch if it goes only one way. Two functions with the same branches do
+    /// not need that.
+    pub prunes_branches: bool,
 }
 
 /// What a run is for.
@@ -94,7 +94,7 @@ pub struct Simulator<'a> {
     pub budget: Budget,
     settings: Settings,
     /// A lower limit than that of the settings, for the work at hand.
-pub effort_limit: Effort,
+    pub effort_limit: Effort,
 
     pub words: Words,
     pub facts: Facts,
@@ -109,6 +109,8 @@ pub effort_limit: Effort,
     tables: [IndexVec<ValueId, Option<Value>>; 2],
     /// The loops whose step is running, outermost first.
     open_steps: Vec<OpenStep>,
+    /// How many variables there were when the first step was opened.
+    variables_before_loops: Option<u32>,
     /// The arguments, which both functions share.
     arguments: Vec<Value>,
     /// For a variable of an open step, one for its value in another iteration.
@@ -162,6 +164,7 @@ impl<'a> Simulator<'a> {
             current: None,
             tables: pair.functions().map(|it| index_vec![None; it.values.len()]),
             open_steps: Vec::new(),
+            variables_before_loops: None,
             arguments: Vec::new(),
             twins: FxHashMap::default(),
             branching: Default::default(),

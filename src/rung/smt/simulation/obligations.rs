@@ -143,8 +143,7 @@ impl Simulator<'_> {
     }
 
     /// Whether `goal` holds on the current path wherever `assumed` does.
-    #[track_caller]
-pub fn proves_given(&mut self, assumed: Word, goal: Word, effort: Effort) -> bool {
+    pub fn proves_given(&mut self, assumed: Word, goal: Word, effort: Effort) -> bool {
         if assumed == goal || assumed == Word::FALSE || self.look_up(goal) == Some(true) {
             return true;
         }
@@ -159,11 +158,11 @@ pub fn proves_given(&mut self, assumed: Word, goal: Word, effort: Effort) -> boo
                 "step"
             },
         };
-        let before = std::time::Instant::now();
-let is_proved = self.prover
+        let is_proved = self
+            .prover
             .proves(&mut self.words, &mut self.facts, query, &self.budget);
-        tracing::trace!(target: "rungs::cost", at = %std::panic::Location::caller(), us = before.elapsed().as_micros(), is_proved, ?effort);
-tracing::trace!(is_proved,
+        tracing::trace!(
+            is_proved,
             ?effort,
             goal = self.words.text(goal, 7, &|_| None)
         );
@@ -175,14 +174,12 @@ tracing::trace!(is_proved,
         is_proved
     }
 
-    #[track_caller]
-pub fn proves(&mut self, goal: Word, effort: Effort) -> bool {
+    pub fn proves(&mut self, goal: Word, effort: Effort) -> bool {
         self.proves_given(Word::TRUE, goal, effort)
     }
 
     /// Whether no run is proved to take the current path.
-    #[track_caller]
-pub fn is_unreachable(&mut self, effort: Effort) -> bool {
+    pub fn is_unreachable(&mut self, effort: Effort) -> bool {
         self.proves(Word::FALSE, effort)
     }
 

@@ -36,7 +36,9 @@ impl State {
             last_event: start,
             epoch: start,
             memory: memory.initial_versions(words),
-            alive: (0..memory.objects.locals.len()).map(|at| Word::of(memory.objects.allocas >> at & 1 == 0)).collect(),
+            alive: (0..memory.objects.locals.len())
+                .map(|at| Word::of(memory.objects.allocas >> at & 1 == 0))
+                .collect(),
             escaped: 0,
             uninitialised: 0,
         }

@@ -30,12 +30,15 @@ impl Simulator<'_> {
                 is_versioned = true;
             }
         }
-        self.branching.versions.extend(is_versioned.then_some((path, ones)));
+        self.branching
+            .versions
+            .extend(is_versioned.then_some((path, ones)));
     }
 
     /// In a loop, puts 1 in the place of each word of `operands` that is 1 on the current path.
     pub(super) fn apply_unit_strides(&mut self, operands: &mut [Value]) {
-        if self.open_steps.is_empty() && !matches!(self.role, Role::Exploring | Role::LookingAhead) {
+        if self.open_steps.is_empty() && !matches!(self.role, Role::Exploring | Role::LookingAhead)
+        {
             return;
         }
         for (path, ones) in &mut self.branching.versions {
@@ -57,10 +60,14 @@ impl Simulator<'_> {
             let mut equations = facts
                 .filter(|(_, it)| self.facts.paths.is_within(self.state.path, it.path))
                 .filter_map(|(_, it)| self.as_equation(it.condition));
-            let found = equations.find(|(it, times, constant)| *it == unknown && constant.checked_rem(*times) == Some(0));
+            let found = equations.find(|(it, times, constant)| {
+                *it == unknown && constant.checked_rem(*times) == Some(0)
+            });
             drop(equations);
             if let Some((_, times, constant)) = found {
-                let value = self.words.constant(self.words.width(unknown), (constant / times).wrapping_neg());
+                let value = self
+                    .words
+                    .constant(self.words.width(unknown), (constant / times).wrapping_neg());
                 constants.insert(unknown, value);
             }
         }

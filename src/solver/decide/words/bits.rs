@@ -84,6 +84,17 @@ pub fn refute(
             _ => facts.push(condition),
         }
     }
+    // The facts that were only looked up have not been assigned.
+    let is_unassigned = |it: &&Word| !search.assigned.contains_key(&words.literal(**it).0);
+    facts.splice(
+        0..0,
+        search
+            .used
+            .iter()
+            .filter(is_unassigned)
+            .filter(|it| words.conjuncts(words.literal(**it).0).is_none())
+            .copied(),
+    );
     let attempts = if effort == Effort::Full {
         FULL_ATTEMPTS
     } else {

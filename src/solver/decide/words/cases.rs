@@ -74,7 +74,8 @@ impl<'s> Search<'s> {
             evaluated: FxHashMap::default(),
             evaluations_left: 0,
             splits_left: match query.effort {
-                Effort::Logic => 64, Effort::Quick => 4,
+                Effort::Logic => 64,
+                Effort::Quick => 4,
                 Effort::Cases => 48,
                 Effort::Bits => 200,
                 Effort::Full => 2000,
@@ -135,7 +136,11 @@ impl<'s> Search<'s> {
     }
 
     fn fetch_on(&mut self, atom: Word, distance: u32) {
-        let ids = Vec::from_iter(self.facts.on_condition(atom, self.query.effort > Effort::Logic).map(|(id, _)| id));
+        let ids = Vec::from_iter(
+            self.facts
+                .on_condition(atom, self.query.effort > Effort::Logic)
+                .map(|(id, _)| id),
+        );
         for id in ids {
             self.fetch(id, distance);
         }
@@ -278,12 +283,16 @@ impl<'s> Search<'s> {
     pub fn solve(&mut self, depth: u32) -> Result<(), Conflict> {
         self.propagate()?;
         let uses_theories = self.query.effort > Effort::Logic;
-let reach = u32::from(!uses_theories);
-let mut split = self.open_clause().filter(|(_, distance)| *distance <= reach); if split.is_none() && uses_theories {
+        let reach = u32::from(!uses_theories);
+        let mut split = self
+            .open_clause()
+            .filter(|(_, distance)| *distance <= reach);
+        if split.is_none() && uses_theories {
             self.apply_principal_facts()?;
             split = self.goal_choice().map(|it| (it, 0));
         }
-        if split.is_none() && uses_theories { self.apply_theories(depth)?;
+        if split.is_none() && uses_theories {
+            self.apply_theories(depth)?;
             let choice = self.open_choice();
             split = [choice, self.open_clause()]
                 .into_iter()

@@ -148,9 +148,10 @@ impl Comparison<'_> {
             record = self.retry_by_passes(record, &builds.old.module, &builds.new);
         }
         let forward = record.report.verdict;
-        // Two compilers may unroll a loop differently, or keep different metadata. Each build is then
-// nearer to the reference than to the other.
-if matches!(forward, Verdict::Refuted | Verdict::Unknown) {
+        // The reference is further from each build than they are from each other. So after a
+        // timeout it can help only pass by pass.
+        let may_help = !is_out_of_time(&record.report) || self.goes_by_passes;
+        if forward == Verdict::Refuted || forward == Verdict::Unknown && may_help {
             record = self.consult_reference(record);
         }
         let backward = match record.category {

@@ -8,12 +8,12 @@
 use super::locations::Overlap;
 use super::{Extent, Location, Tags, Version};
 use crate::ir::analysis::Implies;
-use crate::ir::{Aliasing, Function, Side};
+use crate::ir::{Aliasing, Function};
 use crate::rung::smt::simulation::obligations::Validity;
 use crate::rung::smt::simulation::table::Table;
 use crate::rung::smt::simulation::{Lane, Obligation, Simulator, Stop};
-use crate::solver::words::{Effort, Kind, Sign, Word};
 use crate::solver::terms::with_stack;
+use crate::solver::words::{Effort, Kind, Sign, Word};
 use rustc_hash::FxHashMap;
 
 /// How many accesses of the source are looked at for one of the target, by each index.
@@ -74,10 +74,9 @@ pub struct Accesses {
     /// The bytes of each parameter that are dereferenceable, where the condition holds, and whether
     /// the target may write them.
     pub parameters: Vec<(Location, Word, bool)>,
-    /// The loads of the target that have `!tbaa`, and that the source does not cover.
-    pub speculated: Vec<(Word, Extent)>,
-/// The results of [`Simulator::is_read_forbidden`].
-forbidden: FxHashMap<Word, Word>,
+
+    /// The results of [`Simulator::is_read_forbidden`].
+    forbidden: FxHashMap<Word, Word>,
 }
 
 impl Accesses {
@@ -118,39 +117,46 @@ impl Simulator<'_> {
             });
         }
         if access.kind == AccessKind::Write {
-self.require_alive(pointees.tracked)?;
-}
-self.justify(access, MAX_SPLITS)
-}
+            self.require_alive(pointees.tracked)?;
+        }
+        self.justify(access, MAX_SPLITS)
+    }
 
-/// Like [`Self::access`], for bytes that are passed on as they are, and not loaded as a value.
-pub(in crate::rung::smt::simulation) fn access_bytes(&mut self, access: &Access) -> Result<Extent, Stop> {
-let is_poison = access.kind == AccessKind::Read && self.is_read_forbidden(access.location.provenance) != Word::FALSE;
-self.insist(Obligation::Readable, !(is_poison && self.is_following()))?;
-self.access(access)
-}
+    /// Like [`Self::access`], for bytes that are passed on as they are, and not loaded as a value.
+    pub(in crate::rung::smt::simulation) fn access_bytes(
+        &mut self,
+        access: &Access,
+    ) -> Result<Extent, Stop> {
+        let is_poison = access.kind == AccessKind::Read
+            && self.is_read_forbidden(access.location.provenance) != Word::FALSE;
+        self.insist(Obligation::Readable, !(is_poison && self.is_following()))?;
+        self.access(access)
+    }
 
-/// The condition that an attribute of the target forbids a read through `provenance`, which makes
-/// the result poison. The source has those attributes too.
-pub(super) fn is_read_forbidden(&mut self, provenance: Word) -> Word {
-if self.is_constant(provenance) || self.pointees(provenance).bases() & self.memory.objects.forbidden[0] == 0 {
-return Word::FALSE;
-} else if self.words[provenance].kind != Kind::Ite {
-return self.words.apply("forbidden", 1, &[provenance]);
-} else if let Some(known) = self.memory.accesses.forbidden.get(&provenance) {
-return *known;
-}
-let parts = self.words.parts(provenance);
-let [then, otherwise] = [parts[1], parts[2]].map(|arm| with_stack(|| self.is_read_forbidden(arm)));
-let condition = self.words.ite(parts[0], then, otherwise);
-self.memory.accesses.forbidden.insert(provenance, condition);
-condition
-}
+    /// The condition that an attribute of the target forbids a read through `provenance`, which makes
+    /// the result poison. The source has those attributes too.
+    pub(super) fn is_read_forbidden(&mut self, provenance: Word) -> Word {
+        if self.is_constant(provenance)
+            || self.pointees(provenance).bases() & self.memory.objects.forbidden[0] == 0
+        {
+            return Word::FALSE;
+        } else if self.words[provenance].kind != Kind::Ite {
+            return self.words.apply("forbidden", 1, &[provenance]);
+        } else if let Some(known) = self.memory.accesses.forbidden.get(&provenance) {
+            return *known;
+        }
+        let parts = self.words.parts(provenance);
+        let [then, otherwise] =
+            [parts[1], parts[2]].map(|arm| with_stack(|| self.is_read_forbidden(arm)));
+        let condition = self.words.ite(parts[0], then, otherwise);
+        self.memory.accesses.forbidden.insert(provenance, condition);
+        condition
+    }
 
-/// Whether the source has made just this access, on every run that comes here.
-pub(super) fn is_plainly_covered(&mut self, access: &Access) -> bool {
-self.cover(access, None).is_some()
-}
+    /// Whether the source has made just this access, on every run that comes here.
+    pub(super) fn is_plainly_covered(&mut self, access: &Access) -> bool {
+        self.cover(access, None).is_some()
+    }
 
     fn is_constant(&self, provenance: Word) -> bool {
         let number = self.memory.objects.global_of.get(&provenance);
@@ -187,33 +193,49 @@ self.cover(access, None).is_some()
             self.assume(starts_inside);
             self.assume(ends_inside);
         }
-        if splits == MAX_SPLITS
-            && self.words[location.provenance].kind != Kind::Ite
-        {
+        if splits == MAX_SPLITS && self.words[location.provenance].kind != Kind::Ite {
             return;
         } else if let (Some(left), Some((selector, cases))) =
             (splits.checked_sub(1), self.cases_of(location))
         {
             for (condition, location) in [selector, self.words.not(selector)].into_iter().zip(cases)
             {
-                _ = self.in_case(condition, |this| { this.record(Access { location, loaded: None, ..access }, left); Ok(()) });
+                _ = self.in_case(condition, |this| {
+                    this.record(
+                        Access {
+                            location,
+                            loaded: None,
+                            ..access
+                        },
+                        left,
+                    );
+                    Ok(())
+                });
             }
         }
     }
 
-    /// The loads of the source, near `location`, whose results are valid here.
+    /// The loads of the source, near `location`, whose results are valid here. Those of the current
+    /// epoch come first.
     pub(super) fn source_loads(&mut self, location: Location) -> Vec<(Location, Version, Lane)> {
         let (base, _) = self.words.split_constant(location.address);
-        let records = self
-            .memory
-            .accesses
+        let accesses = &self.memory.accesses;
+        let same = accesses
+            .by_location
+            .get(&(location, self.state.epoch))
+            .take(MAX_CANDIDATES);
+        let others = accesses
             .by_base
-            .get(&(location.provenance, base));
-        let near = records
+            .get(&(location.provenance, base))
             .take(MAX_CANDIDATES)
+            .filter(|it| (it.access.location, it.epoch) != (location, self.state.epoch));
+        let near = same
+            .chain(others)
             .filter(|it| self.plain_overlap(location, it.access.location) != Some(Overlap::Apart));
-        let valid = near.filter(|it| self.is_valid_here(it.validity));
+        let mut valid = Vec::from_iter(near.filter(|it| self.is_valid_here(it.validity)));
+        valid.sort_by_key(|it| it.epoch != self.state.epoch);
         valid
+            .into_iter()
             .filter_map(|it| {
                 it.access
                     .loaded
@@ -223,11 +245,14 @@ self.cover(access, None).is_some()
     }
 
     /// Whether the source accesses just these bytes on some path, in the current epoch.
-pub(super) fn is_accessed(&self, location: Location) -> bool {
-self.memory.accesses.by_location.contains(&(location, self.state.epoch))
-}
+    pub(super) fn is_accessed(&self, location: Location) -> bool {
+        self.memory
+            .accesses
+            .by_location
+            .contains(&(location, self.state.epoch))
+    }
 
-/// What the source loads from exactly this location of this version.
+    /// What the source loads from exactly this location of this version.
     pub(super) fn same_source_load(&self, location: Location, version: Version) -> Option<Lane> {
         let records = self
             .memory
@@ -275,6 +300,11 @@ self.memory.accesses.by_location.contains(&(location, self.state.epoch))
         };
         let is_plainly_private = pointees.is_within(self.memory.objects.private);
         for effort in [None, Some(Effort::Cases), Some(Effort::Full)] {
+            if effort == Some(Effort::Full)
+                && let Some(extent) = self.justify_without_type(wanted)?
+            {
+                return Ok(extent);
+            }
             if let Some((covering, location)) = self.cover(wanted, effort) {
                 self.require_aligned(
                     &Access {
@@ -296,16 +326,7 @@ self.memory.accesses.by_location.contains(&(location, self.state.epoch))
             {
                 self.require_aligned(wanted, &[])?;
                 self.check_scopes(wanted, &[])?;
-                if self.memory.tags.get(wanted.tags).has_types() {
-                    let extent = Extent {
-                        tags: wanted.tags,
-                        ..own
-                    };
-                    self.memory
-                        .accesses
-                        .speculated
-                        .push((wanted.location.provenance, extent));
-                }
+                self.note_new_tag(wanted);
                 return Ok(Extent {
                     pointees: self.widened(pointees),
                     ..own
@@ -338,7 +359,7 @@ self.memory.accesses.by_location.contains(&(location, self.state.epoch))
                 if is_justified {
                     let keeps_tags = is_covered
                         && !self.memory.tags.get(wanted.tags).has_scopes()
-                        && self.memory.accesses.speculated.is_empty();
+                        && self.memory.new_tags.is_empty();
                     return Ok(if keeps_tags {
                         Extent {
                             tags: wanted.tags,
@@ -353,18 +374,7 @@ self.memory.accesses.by_location.contains(&(location, self.state.epoch))
                 }
             }
         }
-        let is_untagged_covered = wanted.tags != Tags::NONE
-            && self
-                .cover(
-                    &Access {
-                        tags: Tags::NONE,
-                        ..*wanted
-                    },
-                    Some(Effort::Quick),
-                )
-                .is_some();
         let obligation = match wanted.kind {
-            _ if is_untagged_covered => Obligation::AliasTags,
             AccessKind::Write => Obligation::Writable,
             _ => Obligation::Readable,
         };
@@ -375,6 +385,27 @@ self.memory.accesses.by_location.contains(&(location, self.state.epoch))
         );
         self.require(obligation, Word::FALSE)?;
         Ok(own)
+    }
+
+    /// Justifies an access that the source covers but for its `!tbaa` tag.
+    fn justify_without_type(&mut self, wanted: &Access) -> Result<Option<Extent>, Stop> {
+        let aliasing = self.memory.tags.get(wanted.tags);
+        if aliasing.tag.as_ref().is_none_or(|it| it.is_constant) {
+            return Ok(None);
+        }
+        let untyped = Aliasing {
+            tag: None,
+            ..aliasing.clone()
+        };
+        let untyped = Access {
+            tags: self.memory.tags.intern(&untyped),
+            ..*wanted
+        };
+        if self.cover(&untyped, Some(Effort::Cases)).is_none() {
+            return Ok(None);
+        }
+        self.note_new_tag(wanted);
+        self.justify(&untyped, 0).map(Some)
     }
 
     fn may_cover(&self, offered: &Access, wanted: &Access, reaches_stack: bool) -> bool {
@@ -456,12 +487,13 @@ self.memory.accesses.by_location.contains(&(location, self.state.epoch))
                 .is_none()
         });
         let mut tried = Vec::new();
-let likely = self.likely_value(location.address);
-for record in &others {
+        let likely = self.likely_value(location.address);
+        for record in &others {
             let address = record.access.location.address;
             if tried.len() < 3
                 && !tried.contains(&address)
-                && let its_likely = self.likely_value(address) && self.look_alike([its_likely, likely])
+                && let its_likely = self.likely_value(address)
+                && self.look_alike([its_likely, likely])
             {
                 tried.push(address);
                 let is_same = self.words.equal(address, location.address);
@@ -758,44 +790,5 @@ for record in &others {
             .words
             .slice(address, 0, align.ilog2().min(self.words.width(address)));
         self.words.is_zero(low_bits)
-    }
-
-    /// A `!tbaa` tag that the source does not cover must not be apart from a write that it may
-    /// overlap. It must also have its like in the source, or it could clash with the caller.
-    pub(super) fn check_speculated_loads(&mut self) -> Result<(), Stop> {
-        let tags = &self.memory.tags;
-        let is_harmless = |&(provenance, load): &(Word, Extent)| {
-            let aliasing = tags.get(load.tags);
-            let is_like =
-                |other: &Aliasing| aliasing.fields.is_none() && other.implies_tag_of(aliasing);
-            let is_local = load
-                .pointees
-                .is_within(self.memory.objects.stack & !self.state.escaped);
-            let mut others = self.memory.accesses.all.since(0).map(|it| &it.access);
-            let mut written = self
-                .memory
-                .written
-                .iter()
-                .filter(|(_, it)| it.pointees.overlaps(self.widened(load.pointees)));
-            let may_clash = |extent: &Extent| {
-                let overlap = load
-                    .location
-                    .zip(extent.location)
-                    .and_then(|(a, b)| self.plain_overlap(a, b));
-                let other = tags.get(extent.tags);
-                (other.fields.is_some() || other.is_apart_by_type(aliasing))
-                    && overlap != Some(Overlap::Apart)
-            };
-            let mut speculated = self.memory.accesses.speculated.iter().map(|(_, it)| it);
-            (is_local
-                || others
-                    .any(|it| it.location.provenance == provenance && is_like(tags.get(it.tags))))
-                && !written.any(|(_, it): &(Side, Extent)| may_clash(it))
-                && !speculated.any(|it| it.pointees.overlaps(load.pointees) && may_clash(it))
-        };
-        self.insist(
-            Obligation::AliasTags,
-            self.memory.accesses.speculated.iter().all(is_harmless),
-        )
     }
 }

@@ -148,17 +148,24 @@ impl Simulator<'_> {
                         });
                         let location =
                             self.decided(extent.location.expect("a write has a location"));
-                        let is_empty = location.size.map_or(Word::FALSE, |size| self.words.is_zero(size));
-let open = self.words.and_not(open, is_empty);
-let location = self.equal_range(location, open, writes.keys().copied());
-let extent = Extent { location: Some(location), ..extent };
-let written = writes.entry(location).or_insert(Written {
+                        let is_empty = location
+                            .size
+                            .map_or(Word::FALSE, |size| self.words.is_zero(size));
+                        let open = self.words.and_not(open, is_empty);
+                        let location = self.equal_range(location, open, writes.keys().copied());
+                        let extent = Extent {
+                            location: Some(location),
+                            ..extent
+                        };
+                        let written = writes.entry(location).or_insert(Written {
                             extent,
                             guard: Word::FALSE,
                             versions: Default::default(),
                         });
                         written.guard = self.words.or(written.guard, open);
-                        written.versions[side].extend((open == self.words.and_not(guard, is_empty)).then_some(version));
+                        written.versions[side].extend(
+                            (open == self.words.and_not(guard, is_empty)).then_some(version),
+                        );
                         written.extent.pointees = written.extent.pointees.union(extent.pointees);
                         if written.extent.tags != extent.tags {
                             written.extent.tags = super::Tags::NONE;
@@ -172,22 +179,29 @@ let written = writes.entry(location).or_insert(Written {
             let are_alike = self.words.equal(in_source, in_target);
             self.require(Obligation::Memory, are_alike)?;
         }
-        let result = self.compare_writes(versions, writes.into_values().collect(), irrelevant, depth); // DEBUG
-if result.is_err() { tracing::debug!("DIFF base {base:?} SRC {} ||| TGT {}", self.dump(versions[0], 7), self.dump(versions[1], 7)); } // DEBUG
-result // DEBUG
-
+        self.compare_writes(versions, writes.into_values().collect(), irrelevant, depth)
     }
 
     /// The one of `others` that is the same long range as `location` where `guard` holds, or else
-/// `location` itself.
-fn equal_range(&mut self, location: Location, guard: Word, others: impl Iterator<Item = Location>) -> Location {
-if location.size.is_none() || self.constant_size(location).is_some_and(|it| it <= 16) { return location; }
-let path = self.facts.child(&mut self.words, self.state.path, guard);
-let mut others = others.filter(|it| *it != location);
-self.on_path(path, |this| others.find(|it| this.proves_same_range(location, *it))).unwrap_or(location)
-}
+    /// `location` itself.
+    fn equal_range(
+        &mut self,
+        location: Location,
+        guard: Word,
+        others: impl Iterator<Item = Location>,
+    ) -> Location {
+        if location.size.is_none() || self.constant_size(location).is_some_and(|it| it <= 16) {
+            return location;
+        }
+        let path = self.facts.child(&mut self.words, self.state.path, guard);
+        let mut others = others.filter(|it| *it != location);
+        self.on_path(path, |this| {
+            others.find(|it| this.proves_same_range(location, *it))
+        })
+        .unwrap_or(location)
+    }
 
-/// Compares the locations in `waiting`, which are listed last first. The changes in `ignored` touch no
+    /// Compares the locations in `waiting`, which are listed last first. The changes in `ignored` touch no
     /// byte that matters.
     fn compare_writes(
         &mut self,
@@ -248,10 +262,16 @@ self.on_path(path, |this| others.find(|it| this.proves_same_range(location, *it)
                 .child(&mut self.words, self.state.path, condition),
         };
         match self.on_path(path, work) {
-// A query looks only at the facts near its goal, and so may miss that the case is impossible.
-Err(Stop::Unproved { .. }) if path != self.state.path && self.on_path(path, |this| this.is_unreachable(Effort::Bits)) => Ok(()),
-result => result,
-}}
+            // A query looks only at the facts near its goal, and so may miss that the case is impossible.
+            Err(Stop::Unproved { .. })
+                if path != self.state.path
+                    && self.on_path(path, |this| this.is_unreachable(Effort::Cases)) =>
+            {
+                Ok(())
+            }
+            result => result,
+        }
+    }
 
     /// Requires that the bytes at the second place refine those at the first.
     pub(in crate::rung::smt::simulation) fn require_same_bytes(

@@ -65,9 +65,11 @@ impl Simulator<'_> {
     }
 
     /// Starts or ends the lifetime of the stack object at `index`.
-fn set_lifetime(&mut self, index: usize, provenance: Word, is_alive: bool) {
-if is_alive { self.note_overlaps(index); }
-self.reset_object(provenance, is_alive.then_some(Content::Undef));
+    fn set_lifetime(&mut self, index: usize, provenance: Word, is_alive: bool) {
+        if is_alive {
+            self.note_overlaps(index);
+        }
+        self.reset_object(provenance, is_alive.then_some(Content::Undef));
         let mut alive = self.state.alive.to_vec();
         alive[index] = Word::of(is_alive);
         self.state.alive = alive.into();
@@ -88,9 +90,12 @@ self.reset_object(provenance, is_alive.then_some(Content::Undef));
             .body
             .contains(&id);
         // An inlined callee's object is dead before the next is allocated. The source may give both one
-// address, and in the target that shows only if the address is observed.
-let may_be_reused = self.state.alive[index] == Word::FALSE && (self.side == Side::Source || self.memory.objects.private >> index & 1 == 1) && self.memory.objects.locals[index].is_marked[self.side];
-let pointer = match count.and_then(|it| it.checked_mul(element_size)) { Some(size) if is_in_entry || may_be_reused || !function.may_repeat(id) => {
+        // address, and in the target that shows only if the address is observed.
+        let may_be_reused = self.state.alive[index] == Word::FALSE
+            && (self.side == Side::Source || self.memory.objects.private >> index & 1 == 1)
+            && self.memory.objects.locals[index].is_marked[self.side];
+        let pointer = match count.and_then(|it| it.checked_mul(element_size)) {
+            Some(size) if is_in_entry || may_be_reused || !function.may_repeat(id) => {
                 self.local_pointer(index, size)
             }
             _ if self.memory.objects.locals[index].is_marked != [false; 2]
@@ -140,30 +145,30 @@ let pointer = match count.and_then(|it| it.checked_mul(element_size)) { Some(siz
             };
         };
         self.set_lifetime(index, pointer.provenance, starts);
-Ok(())
-}
+        Ok(())
+    }
 
-/// Notes which objects are alive when the lifetime of the one at `index` starts.
-fn note_overlaps(&mut self, index: usize) {
-let set_where = |holds: &dyn Fn(Word) -> bool| {
-                self.state
-                    .alive
-                    .iter()
-                    .enumerate()
-                    .filter(|(_, it)| holds(**it))
-                    .map(|(at, _)| 1 << at)
-                    .sum::<ObjectSet>()
-            };
-            let (possible, certain) = (
-                set_where(&|it| it != Word::FALSE),
-                set_where(&|it| it == Word::TRUE),
-            );
-            if self.side == Side::Source {
-                *self.memory.overlaps.possible.entry(index).or_default() |= possible;
-            } else if self.is_following() {
-                *self.memory.overlaps.certain.entry(index).or_insert(certain) &= certain;
-            }
-}
+    /// Notes which objects are alive when the lifetime of the one at `index` starts.
+    fn note_overlaps(&mut self, index: usize) {
+        let set_where = |holds: &dyn Fn(Word) -> bool| {
+            self.state
+                .alive
+                .iter()
+                .enumerate()
+                .filter(|(_, it)| holds(**it))
+                .map(|(at, _)| 1 << at)
+                .sum::<ObjectSet>()
+        };
+        let (possible, certain) = (
+            set_where(&|it| it != Word::FALSE),
+            set_where(&|it| it == Word::TRUE),
+        );
+        if self.side == Side::Source {
+            *self.memory.overlaps.possible.entry(index).or_default() |= possible;
+        } else if self.is_following() {
+            *self.memory.overlaps.certain.entry(index).or_insert(certain) &= certain;
+        }
+    }
 
     pub(super) fn require_alive(&mut self, objects: ObjectSet) -> Result<(), Stop> {
         // An object that has escaped is accessed through an unknown pointer only if the source does
@@ -309,12 +314,24 @@ let set_where = |holds: &dyn Fn(Word) -> bool| {
             (self.words.is_zero(pointer.bits), self.words.all(&facts));
         let fact = self.words.or(has_failed, has_succeeded);
         self.assume(fact);
-if !self.is_following() {
-let whole = Location { provenance: pointer.provenance, address: pointer.bits, size: Some(size) };
-let exists = self.words.not(has_failed);
-self.in_case(exists, |this| this.access(&Access::new(whole, AccessKind::Dereferenceable, 1, Tags::NONE)).map(drop))?;
-}
-Ok([pointer].into())
+        if !self.is_following() {
+            let whole = Location {
+                provenance: pointer.provenance,
+                address: pointer.bits,
+                size: Some(size),
+            };
+            let exists = self.words.not(has_failed);
+            self.in_case(exists, |this| {
+                this.access(&Access::new(
+                    whole,
+                    AccessKind::Dereferenceable,
+                    1,
+                    Tags::NONE,
+                ))
+                .map(drop)
+            })?;
+        }
+        Ok([pointer].into())
     }
 
     pub(super) fn free(&mut self, family: Family, operands: &[Value]) -> Result<(), Stop> {

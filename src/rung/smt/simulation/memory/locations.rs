@@ -281,18 +281,33 @@ impl Simulator<'_> {
     }
 
     /// Whether two locations, of which one has a variable size, are proved to be the same bytes.
-pub(super) fn proves_same_range(&mut self, first: Location, second: Location) -> bool {
-let (Some(size), Some(its_size)) = (first.size, second.size) else { return false; };
-let is_long = |it: Location| self.constant_size(it).is_none_or(|size| size > 16);
-let is_variable = self.constant_size(first).and(self.constant_size(second)).is_none();
-if first.provenance != second.provenance || !is_variable || !is_long(first) || !is_long(second) { return false; }
-[(size, its_size), (first.address, second.address)].into_iter().all(|(left, right)| {
-let is_same = self.words.equal(left, right);
-is_same != Word::FALSE && self.proves(is_same, Effort::Cases)
-})
-}
+    pub(super) fn proves_same_range(&mut self, first: Location, second: Location) -> bool {
+        let (Some(size), Some(its_size)) = (first.size, second.size) else {
+            return false;
+        };
+        let is_long = |it: Location| self.constant_size(it).is_none_or(|size| size > 16);
+        let is_variable = self
+            .constant_size(first)
+            .and(self.constant_size(second))
+            .is_none();
+        if first.provenance != second.provenance
+            || !is_variable
+            || !is_long(first)
+            || !is_long(second)
+        {
+            return false;
+        }
+        [(size, its_size), (first.address, second.address)]
+            .into_iter()
+            .all(|(left, right)| {
+                let is_same = self.words.equal(left, right);
+                is_same != Word::FALSE
+                    && (self.memory.has_sweeps || self.look_alike([left, right]))
+                    && self.proves(is_same, Effort::Cases)
+            })
+    }
 
-/// How `access` lies to `write`.
+    /// How `access` lies to `write`.
     pub(super) fn overlap(&mut self, access: &Extent, write: &Extent) -> Overlap {
         if !access.pointees.overlaps(write.pointees) {
             return Overlap::Apart;
@@ -311,8 +326,10 @@ is_same != Word::FALSE && self.proves(is_same, Effort::Cases)
         if let Some(exact) = self.plain_overlap(first, second) {
             return exact;
         }
-        if self.proves_same_range(first, second) { return Overlap::Within(0); }
-let effort = match self.settings.hints.tests_overlap {
+        if self.proves_same_range(first, second) {
+            return Overlap::Within(0);
+        }
+        let effort = match self.settings.hints.tests_overlap {
             true => Effort::Cases,
             false if first.provenance == second.provenance => Effort::Quick,
             false => return Overlap::Unknown,

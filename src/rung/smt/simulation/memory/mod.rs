@@ -9,6 +9,7 @@
 //! | `reading` | What a version holds at a location |
 //! | `comparison` | That a version of the target refines one of the source |
 //! | `accesses` | That an access of the target is allowed, mostly because the source makes it too |
+//! | `type_tags` | `!tbaa` tags that only the target has |
 //! | `scopes` | Alias scopes that only the target has |
 //! | `transfers` | Loads, stores, copies and fills |
 //! | `sweeps` | Loops that fill or copy an array |
@@ -25,14 +26,15 @@ mod reading;
 mod scopes;
 mod sweeps;
 mod transfers;
+mod type_tags;
 
 pub use accesses::{Access, AccessKind};
 pub use comparison::Place;
 pub use lifetimes::members;
 pub use locations::{Extent, Location, Tags};
 pub use log::{Change, Content, Entry, Havoc, Version};
-pub use sweeps::{Sweep, Swept};
 pub use objects::{OUTSIDE, ObjectSet, Pointees};
+pub use sweeps::{Sweep, Swept};
 
 use super::obligations::Validity;
 use super::table::Table;
@@ -50,9 +52,12 @@ pub struct Memory {
     /// Where each function has written so far, for the frame of a loop.
     pub written: Vec<(Side, Extent)>,
     /// Where the source has stored a pointer that may be based on a parameter with `captures`.
-captured: Table<Word, Validity>,
-tags: locations::TagTable,
+    captured: Table<Word, Validity>,
+    tags: locations::TagTable,
+    new_tags: Vec<type_tags::NewTag>,
     scoped: scopes::Scoped,
+    /// Whether some write is a whole loop's, so that samples say nothing of its size.
+    has_sweeps: bool,
     overlaps: lifetimes::Overlaps,
 }
 
@@ -60,8 +65,9 @@ tags: locations::TagTable,
 pub struct Checkpoint {
     pub accesses: usize,
     pub written: usize,
-    scoped: usize, captured: usize,
-    speculated: usize,
+    scoped: usize,
+    captured: usize,
+    new_tags: usize,
 }
 
 impl Memory {
@@ -72,10 +78,13 @@ impl Memory {
             log: log::Log::default(),
             objects: objects::Catalogue::new(pair, objects, words, no_object)?,
             accesses: Default::default(),
-            written: Vec::new(), captured: Table::default(),
+            written: Vec::new(),
+            captured: Table::default(),
             tags: locations::TagTable::new(pair),
             scoped: scopes::Scoped::new(pair),
             overlaps: Default::default(),
+            has_sweeps: false,
+            new_tags: Vec::new(),
         })
     }
 
@@ -92,19 +101,20 @@ impl Memory {
     pub fn checkpoint(&self) -> Checkpoint {
         Checkpoint {
             accesses: self.accesses.len(),
-            written: self.written.len(), captured: self.captured.len(),
+            written: self.written.len(),
+            captured: self.captured.len(),
             scoped: self.scoped.accesses.len(),
-            speculated: self.accesses.speculated.len(),
+            new_tags: self.new_tags.len(),
         }
     }
 
     pub fn roll_back(&mut self, checkpoint: &Checkpoint) {
         self.accesses.truncate(checkpoint.accesses);
         self.written.truncate(checkpoint.written);
-self.captured.truncate(checkpoint.captured);
+        self.captured.truncate(checkpoint.captured);
         self.scoped.accesses.truncate(checkpoint.scoped);
         self.scoped.pending.clear();
-        self.accesses.speculated.truncate(checkpoint.speculated);
+        self.new_tags.truncate(checkpoint.new_tags);
     }
 }
 
@@ -183,6 +193,6 @@ impl Simulator<'_> {
     /// The obligations about memory that need both functions to have run to their ends.
     pub fn check_whole_run(&mut self) -> Result<(), Stop> {
         self.check_overlapping_lifetimes()?;
-        self.check_speculated_loads()
+        self.check_new_tags()
     }
 }

@@ -151,8 +151,8 @@ pub struct Catalogue {
 
     pub stack: ObjectSet,
     /// The stack objects that are no parameters.
-pub allocas: ObjectSet,
-/// The stack objects that have a region of their own.
+    pub allocas: ObjectSet,
+    /// The stack objects that have a region of their own.
     pub private: ObjectSet,
     /// The source's `noalias` parameters.
     pub noalias: ObjectSet,
@@ -346,7 +346,11 @@ impl Catalogue {
             let name = format!("%{}", pair.functions()[side].names[id]);
             let provenance = words.variable(format!("object of {name}"), NAME_WIDTH);
             self.pointees.insert(provenance, Pointees::only(bit));
-self.allocas |= if pair.functions()[side].values[id].definition.is_alloca() { bit } else { 0 };
+            self.allocas |= if pair.functions()[side].values[id].definition.is_alloca() {
+                bit
+            } else {
+                0
+            };
             self.locals.push(Local {
                 provenance,
                 address: aligned_address(words, &name, self.pointer_bits, align),

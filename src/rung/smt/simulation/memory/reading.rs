@@ -66,9 +66,15 @@ impl Simulator<'_> {
             *steps = left;
             match self.memory.log.entry(version).clone() {
                 // A stack object holds nothing until it is allocated.
-Entry::Initial(_) if extent.pointees != Pointees::NONE && extent.pointees.is_within(self.memory.objects.allocas) => return Some(Origin::Holds(Content::Repeated(self.poison_lane(8)))),
-Entry::Initial(_) => return opaque,
-                Entry::Changed(_, change) if ignored.contains(&version) && !self.plainly_writes(&change, extent) => {}
+                Entry::Initial(_)
+                    if extent.pointees != Pointees::NONE
+                        && extent.pointees.is_within(self.memory.objects.allocas) =>
+                {
+                    return Some(Origin::Holds(Content::Repeated(self.poison_lane(8))));
+                }
+                Entry::Initial(_) => return opaque,
+                Entry::Changed(_, change)
+                    if ignored.contains(&version) && !self.plainly_writes(&change, extent) => {}
                 Entry::Changed(previous, Change::Known(location, lane))
                     if extent.location == Some(location) =>
                 {
@@ -118,26 +124,17 @@ Entry::Initial(_) => return opaque,
     }
 
     fn plainly_writes(&self, change: &Change, extent: &Extent) -> bool {
-let Change::Write(written, _) = change else { return false; };
-let overlap = extent.location.zip(written.location).and_then(|(read, written)| self.plain_overlap(read, written));
-matches!(overlap, Some(Overlap::Within(_) | Overlap::Straddles(_)))
-}
+        let Change::Write(written, _) = change else {
+            return false;
+        };
+        let overlap = extent
+            .location
+            .zip(written.location)
+            .and_then(|(read, written)| self.plain_overlap(read, written));
+        matches!(overlap, Some(Overlap::Within(_) | Overlap::Straddles(_)))
+    }
 
-pub fn dump(&self, mut v: Version, n: u32) -> String { // DEBUG
-let mut out = String::new();
-let t = |w: Word| self.words.text(w, 3, &|_| None);
-for _ in 0..n {
-out += &format!(" <{v:?} {}>", match self.memory.log.entry(v) {
-Entry::Initial(_) => "init".into(),
-Entry::Merged(s, a) => format!("merge {} {a:?}", t(*s)),
-Entry::Changed(_, Change::Known(l, _)) => format!("known {}", t(l.address)),
-Entry::Changed(_, Change::Havoc(h)) => format!("havoc {} {:x}", t(h.name), h.compared.as_set() as u16),
-Entry::Changed(_, Change::Write(e, c)) => format!("{} {:?} {:?} := {}", t(e.location.map_or(Word::TRUE, |l| if l.size.is_some() {l.address} else {l.provenance})), e.location.and_then(|l| self.constant_size(l)), e.tags, match c { Content::Scalar(l) | Content::Repeated(l) => t(l.bits), Content::Undef => "undef".into(), _ => "copy".into() }),
-}); v = self.memory.log.dominator(v); }
-out
-} // DEBUG
-
-/// The part of `content` that `extent` covers, from `offset` on.
+    /// The part of `content` that `extent` covers, from `offset` on.
     fn part_of_content(
         &mut self,
         content: Content,
@@ -390,7 +387,14 @@ out
         version: Version,
         extent: &Extent,
     ) -> Version {
-        match self.origin(version, &Extent { location: None, ..*extent }, &[]) {
+        match self.origin(
+            version,
+            &Extent {
+                location: None,
+                ..*extent
+            },
+            &[],
+        ) {
             Origin::Holds(Content::Copied { version, .. }) | Origin::Either(_, _, version) => {
                 version
             }

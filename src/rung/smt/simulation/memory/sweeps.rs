@@ -99,6 +99,7 @@ impl Simulator<'_> {
         entry: &State,
         count: Word,
     ) -> Result<(), Stop> {
+        self.memory.has_sweeps = true;
         let region = self.region_swept(sweep);
         self.state.memory[region] = self.swept_version(sweep, entry, count);
         for (array, kind) in sweep.arrays() {
@@ -110,7 +111,9 @@ impl Simulator<'_> {
             let steps = self.words.integer(count, Sign::Unsigned);
             let object = self.bounds(range.provenance).size;
             let object = self.words.integer(object, Sign::Unsigned);
-            let total = self.constant_size(element).and_then(|it| steps.times(it.into()));
+            let total = self
+                .constant_size(element)
+                .and_then(|it| steps.times(it.into()));
             if let Some(fits) = total.and_then(|it| self.words.at_most(&it, &object)) {
                 self.assume_principal(fits);
             }
@@ -131,7 +134,11 @@ impl Simulator<'_> {
     ) -> bool {
         let before = self.swept_version(sweep, entry, count);
         let [element, _] = self.swept_parts(sweep, sweep.first, count);
-        let stored = match self.memory.log.entry(self.state.memory[self.region_swept(sweep)]) {
+        let stored = match self
+            .memory
+            .log
+            .entry(self.state.memory[self.region_swept(sweep)])
+        {
             Entry::Changed(previous, Change::Write(extent, Content::Scalar(stored)))
                 if (*previous, *extent) == (before, element) =>
             {

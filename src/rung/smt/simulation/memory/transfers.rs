@@ -6,6 +6,7 @@ use super::{Access, AccessKind, Change, Content, Extent, Location, Tags};
 use crate::ir::{self, MemoryInstruction, MemoryOp, Type, ValueId};
 use crate::rung::smt::simulation::{Lane, Obligation, Simulator, Stop, Value};
 use crate::solver::words::{Kind, MAX_WIDTH, Sign, Word};
+use std::cmp::Reverse;
 
 /// How many loads of the source are compared with one of the target for their memory.
 const MAX_COMPARED: usize = 4;
@@ -71,8 +72,8 @@ impl Simulator<'_> {
                 access.align,
             );
             let mut lane = self.load_bytes(access)?;
-let is_forbidden = self.is_read_forbidden(pointer.provenance);
-lane.poison = self.words.or(lane.poison, is_forbidden);
+            let is_forbidden = self.is_read_forbidden(pointer.provenance);
+            lane.poison = self.words.or(lane.poison, is_forbidden);
             if piece.element.space().is_none() {
                 lane.provenance = self.memory.no_object;
             }
@@ -139,8 +140,11 @@ lane.poison = self.words.or(lane.poison, is_forbidden);
         {
             return Ok(lane);
         }
-        if let Some(lane) = self.read_by_cases(version, &extent, MAX_CASES) { return Ok(lane); }
-let own = self.read(version, &extent); let is_known = self.has_source_word(own.bits) || self.words[own.bits].operands.is_empty();
+        if let Some(lane) = self.read_by_cases(version, &extent, MAX_CASES) {
+            return Ok(lane);
+        }
+        let own = self.read(version, &extent);
+        let is_known = self.has_source_word(own.bits) || self.words[own.bits].operands.is_empty();
         Ok(if is_known {
             own
         } else {
@@ -149,20 +153,33 @@ let own = self.read(version, &extent); let is_known = self.has_source_word(own.b
     }
 
     /// If the address of `extent` is a choice among some that the source accesses, as after loads have
-/// been sunk into a join, the same choice among their contents.
-fn read_by_cases(&mut self, version: super::Version, extent: &Extent, depth: u32) -> Option<Lane> {
-let location = extent.location.filter(|it| depth > 0 && !self.is_accessed(*it))?;
-let (selector, cases) = self.cases_of(location)?;
-let mut read = |case: Location| {
-let case = Extent { location: Some(case), ..*extent };
-let nested = self.read_by_cases(version, &case, depth - 1);
-nested.or_else(|| self.is_accessed(case.location?).then(|| self.read(version, &case)))
-};
-let (then, otherwise) = (read(cases[0])?, read(cases[1])?);
-Some(self.either_lane(selector, then, otherwise))
-}
+    /// been sunk into a join, the same choice among their contents.
+    fn read_by_cases(
+        &mut self,
+        version: super::Version,
+        extent: &Extent,
+        depth: u32,
+    ) -> Option<Lane> {
+        let location = extent
+            .location
+            .filter(|it| depth > 0 && !self.is_accessed(*it))?;
+        let (selector, cases) = self.cases_of(location)?;
+        let mut read = |case: Location| {
+            let case = Extent {
+                location: Some(case),
+                ..*extent
+            };
+            let nested = self.read_by_cases(version, &case, depth - 1);
+            nested.or_else(|| {
+                self.is_accessed(case.location?)
+                    .then(|| self.read(version, &case))
+            })
+        };
+        let (then, otherwise) = (read(cases[0])?, read(cases[1])?);
+        Some(self.either_lane(selector, then, otherwise))
+    }
 
-/// The bytes of `location`, put together from loads of the source whose memory is refined there.
+    /// The bytes of `location`, put together from loads of the source whose memory is refined there.
     fn adopt_loads(
         &mut self,
         version: super::Version,
@@ -171,7 +188,16 @@ Some(self.either_lane(selector, then, otherwise))
     ) -> Option<Lane> {
         let mut loads = self.source_loads(location);
         loads.retain(|(_, _, lane)| !self.is_undef_constant(lane.bits));
-        loads.sort_by_key(|&(its, its_version, _)| (its != location, its_version != version));
+        // The source has run ahead, so its nearest load is the one whose memory has most in common.
+        let log = &self.memory.log;
+        loads.sort_by_cached_key(|&(its, its_version, _)| {
+            (
+                its != location,
+                its_version != version,
+                Reverse(log.common_dominator(its_version, version)),
+                its_version,
+            )
+        });
         let size = self.constant_size(location)?;
         let (mut parts, mut done, mut attempts) = (Vec::new(), 0, 0);
         while done < size {
@@ -271,11 +297,23 @@ Some(self.either_lane(selector, then, otherwise))
     fn capture(&mut self, lanes: &[Lane]) -> Result<(), Stop> {
         let tracked = self.pointees_of_all(lanes).tracked & !self.memory.objects.private;
         for lane in lanes {
-let objects = self.pointees(lane.provenance).tracked & self.memory.objects.uncaptured;
-if objects == 0 { continue; } else if !self.is_following() { self.memory.captured.insert(lane.provenance, self.here()); continue; }
-let is_shared = self.memory.captured.get(&lane.provenance).any(|it| self.is_valid_here(*it));
-self.insist(Obligation::Provenance, is_shared || objects & !self.state.escaped == 0)?;
-}
+            let objects = self.pointees(lane.provenance).tracked & self.memory.objects.uncaptured;
+            if objects == 0 {
+                continue;
+            } else if !self.is_following() {
+                self.memory.captured.insert(lane.provenance, self.here());
+                continue;
+            }
+            let is_shared = self
+                .memory
+                .captured
+                .get(&lane.provenance)
+                .any(|it| self.is_valid_here(*it));
+            self.insist(
+                Obligation::Provenance,
+                is_shared || objects & !self.state.escaped == 0,
+            )?;
+        }
         self.state.escaped |= tracked;
         Ok(())
     }
@@ -422,9 +460,9 @@ self.insist(Obligation::Provenance, is_shared || objects & !self.state.escaped =
             }
         }
         self.access_bytes(&access)
-}
+    }
 
-/// The two ranges of `llvm.memcpy` must be equal or disjoint.
+    /// The two ranges of `llvm.memcpy` must be equal or disjoint.
     fn check_copy_overlap(&mut self, to: Extent, from: Extent) -> Result<(), Stop> {
         let (Some(first), Some(second), true) = (
             to.location,

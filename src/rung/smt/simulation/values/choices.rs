@@ -86,10 +86,12 @@ impl Simulator<'_> {
     }
 
     /// Whether a choice that was made in `step` counts as made in the current one. A step that has been
-/// closed is the last of its loop, and so runs once in the step around it.
-fn is_current(&self, step: Option<u32>) -> bool { step >= self.step() }
+    /// closed is the last of its loop, and so runs once in the step around it.
+    fn is_current(&self, step: Option<u32>) -> bool {
+        step >= self.step()
+    }
 
-/// Whether [`Hints::repeats_choices`](crate::rung::smt::simulation::Hints) might help.
+    /// Whether [`Hints::repeats_choices`](crate::rung::smt::simulation::Hints) might help.
     pub fn lacks_repeated_choices(&self) -> bool {
         self.values.choices.lacks_repeats
     }
@@ -141,7 +143,11 @@ fn is_current(&self, step: Option<u32>) -> bool { step >= self.step() }
         let earlier = Vec::from_iter(self.values.choices.of_source.get(&site).rev().cloned());
         let step = self.step();
         if self.is_following() {
-            for choice in Vec::from_iter(earlier.iter().filter(|it| self.is_current(it.step) && it.flags.includes(flags))) {
+            for choice in Vec::from_iter(
+                earlier
+                    .iter()
+                    .filter(|it| self.is_current(it.step) && it.flags.includes(flags)),
+            ) {
                 // A frozen value of the source must be free wherever the target's is.
                 if self.is_untaken(choice.name)
                     && self.proves_given(poison, choice.poison, Effort::Cases)
@@ -155,11 +161,20 @@ fn is_current(&self, step: Option<u32>) -> bool { step >= self.step() }
                 self.values.choices.lacks_repeats = true;
             }
             // The source may still come to this operation, as in a loop that the target has hoisted it from.
-let name = self.words.variable("choice", NAME_WIDTH);
-let choices = &mut self.values.choices;
-choices.of_source.insert(site, Choice { name, flags, poison, step });
-choices.taken.insert(name, self.state.path);
-return name; }
+            let name = self.words.variable("choice", NAME_WIDTH);
+            let choices = &mut self.values.choices;
+            choices.of_source.insert(
+                site,
+                Choice {
+                    name,
+                    flags,
+                    poison,
+                    step,
+                },
+            );
+            choices.taken.insert(name, self.state.path);
+            return name;
+        }
         // The source may choose as it did before. It must not do so with a choice from outside this
         // step unless the target has made it there, or the target could not claim it here.
         let repeats = self.settings.hints.repeats_choices;
@@ -214,7 +229,9 @@ return name; }
             .words
             .apply("frozen", self.words.width(lane.bits), &[name]);
         self.samples.copy(arbitrary, lane.bits);
-        if !self.values.choices.free.contains(&arbitrary) && !self.values.choices.taken.contains(&name) {
+        if !self.values.choices.free.contains(&arbitrary)
+            && !self.values.choices.taken.contains(&name)
+        {
             self.offer(arbitrary, poison, false);
         }
         let mut provenance = lane.provenance;

@@ -171,7 +171,7 @@ impl Simulator<'_> {
         let definition = &function.values[id].definition;
         self.current = Some(id);
         self.apply_unit_strides(&mut operands);
-self.apply_argument_attributes(id, &mut operands)?;
+        self.apply_argument_attributes(id, &mut operands)?;
         let result = match definition {
             Definition::Compute(compute) => self.compute(id, compute, &operands)?,
             Definition::Vector(instruction) => self.vector(id, instruction, &operands)?,

@@ -140,14 +140,19 @@ impl Simulator<'_> {
     }
 
     /// What one use of `word` gives if each arm that is `undef` is read as `wanted`.
-fn read_undef_as(&mut self, word: Word, wanted: Word, depth: u32) -> Word {
-if self.is_undef_constant(word) { return wanted; } else if self.words[word].kind != Kind::Ite || depth == 0 { return word; }
-let parts = self.words.parts(word);
-let [then, otherwise] = [parts[1], parts[2]].map(|arm| self.read_undef_as(arm, wanted, depth - 1));
-self.words.ite(parts[0], then, otherwise)
-}
+    fn read_undef_as(&mut self, word: Word, wanted: Word, depth: u32) -> Word {
+        if self.is_undef_constant(word) {
+            return wanted;
+        } else if self.words[word].kind != Kind::Ite || depth == 0 {
+            return word;
+        }
+        let parts = self.words.parts(word);
+        let [then, otherwise] =
+            [parts[1], parts[2]].map(|arm| self.read_undef_as(arm, wanted, depth - 1));
+        self.words.ite(parts[0], then, otherwise)
+    }
 
-/// Requires that `tgt` refines `src` on the current path.
+    /// Requires that `tgt` refines `src` on the current path.
     pub(in crate::rung::smt::simulation) fn require_refinement(
         &mut self,
         src: Lane,
@@ -160,9 +165,14 @@ self.words.ite(parts[0], then, otherwise)
             self.require_given(Obligation::NotPoison, is_needed, is_not_poison)?;
         }
         if tgt.bits != src.bits {
-if self.side == Side::Target { self.bind(src.bits, tgt); }
-let read = match self.may_be_undef(src) { true => self.read_undef_as(src.bits, tgt.bits, MAX_ARMS), false => src.bits };
-let is_equal = self.words.equal(read, tgt.bits);
+            if self.side == Side::Target {
+                self.bind(src.bits, tgt);
+            }
+            let read = match self.may_be_undef(src) {
+                true => self.read_undef_as(src.bits, tgt.bits, MAX_ARMS),
+                false => src.bits,
+            };
+            let is_equal = self.words.equal(read, tgt.bits);
             self.require_given(Obligation::Bits, is_needed, is_equal)?;
         }
         let is_kept = self.provenance_is_kept(src, tgt);

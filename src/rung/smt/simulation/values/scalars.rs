@@ -295,8 +295,11 @@ impl Simulator<'_> {
                 flags = flags.toggled(flag);
             }
         }
-        let mut instance = self.instantiate(operation, flags, operands)?; instance.poison.extend(restated);
-if operation.op == Op::And && self.is_following() { self.relate_remainder(operands[0].bits, operands[1].bits); }
+        let mut instance = self.instantiate(operation, flags, operands)?;
+        instance.poison.extend(restated);
+        if operation.op == Op::And && self.is_following() {
+            self.relate_remainder(operands[0].bits, operands[1].bits);
+        }
         if let Some(&exact) = instance.results.first()
             && let Some(preferred) = self.preferred_result(operation, operands, exact)
         {
@@ -306,21 +309,34 @@ if operation.op == Op::And && self.is_following() { self.relate_remainder(operan
     }
 
     /// The unroller's remainder `count & mask` takes the low bits of each summand of `count`, which hides
-/// from arithmetic that it is the remainder of `count`. So that is stated.
-fn relate_remainder(&mut self, count: Word, mask: Word) -> Option<()> {
-let width = self.words.width(count);
-let bits = self.words.value(mask).filter(|it| [1, 3, 7].contains(it))?.count_ones();
-let is_loop_count = self.pair.has_cycle() && (bits + 2..=MAX_INTEGER_WIDTH).contains(&width);
-let low = is_loop_count.then(|| self.words.slice(count, 0, bits))?;
-if self.words[low].operands[..] == [count] { return None; }
-let high = self.words.slice(count, bits, width - bits);
-let [whole, high, low] = [count, high, low].map(|it| self.words.integer(it, Sign::Unsigned));
-let parts = low.plus(1 << bits, &high)?;
-for bound in [self.words.at_most(&whole, &parts)?, self.words.at_most(&parts, &whole)?] { self.assume_principal(bound); }
-Some(())
-}
+    /// from arithmetic that it is the remainder of `count`. So that is stated.
+    fn relate_remainder(&mut self, count: Word, mask: Word) -> Option<()> {
+        let width = self.words.width(count);
+        let bits = self
+            .words
+            .value(mask)
+            .filter(|it| [1, 3, 7].contains(it))?
+            .count_ones();
+        let is_loop_count =
+            self.pair.has_cycle() && (bits + 2..=MAX_INTEGER_WIDTH).contains(&width);
+        let low = is_loop_count.then(|| self.words.slice(count, 0, bits))?;
+        if self.words[low].operands[..] == [count] {
+            return None;
+        }
+        let high = self.words.slice(count, bits, width - bits);
+        let [whole, high, low] =
+            [count, high, low].map(|it| self.words.integer(it, Sign::Unsigned));
+        let parts = low.plus(1 << bits, &high)?;
+        for bound in [
+            self.words.at_most(&whole, &parts)?,
+            self.words.at_most(&parts, &whole)?,
+        ] {
+            self.assume_principal(bound);
+        }
+        Some(())
+    }
 
-/// The condition that `flag` is kept, if that is linear in the operands.
+    /// The condition that `flag` is kept, if that is linear in the operands.
     fn linear_flag(
         &mut self,
         operation: &Operation,
@@ -345,17 +361,24 @@ Some(())
             .find(|(wrap_flag, _)| *wrap_flag == flag)?;
         if width > MAX_INTEGER_WIDTH {
             let [left, right] = [first, last].map(|word| self.words.possible_bits(word));
-let greatest = match operation.op {
-Op::Add => left.checked_add(right),
-Op::Mul => left.checked_mul(right),
-Op::Shl => amount.and_then(|it| left.checked_mul(1 << it)),
-Op::Trunc => Some(left),
-_ => None,
-};
-let value_bits = operation.results[0] - u32::from(sign == Sign::Signed);
-if greatest.is_some_and(|it| it <= mask(value_bits)) { return Some(Word::TRUE); }
-// The encodings compute one bit wider than the widest word.
-            let name = format!("{}.keeps.{}.{}", operation.op.name(), flag.name(), operation.results[0]);
+            let greatest = match operation.op {
+                Op::Add => left.checked_add(right),
+                Op::Mul => left.checked_mul(right),
+                Op::Shl => amount.and_then(|it| left.checked_mul(1 << it)),
+                Op::Trunc => Some(left),
+                _ => None,
+            };
+            let value_bits = operation.results[0] - u32::from(sign == Sign::Signed);
+            if greatest.is_some_and(|it| it <= mask(value_bits)) {
+                return Some(Word::TRUE);
+            }
+            // The encodings compute one bit wider than the widest word.
+            let name = format!(
+                "{}.keeps.{}.{}",
+                operation.op.name(),
+                flag.name(),
+                operation.results[0]
+            );
             return Some(self.words.apply(&name, 1, &[first, last]));
         }
         let [left, right] = [first, last].map(|word| self.words.integer(word, sign));
@@ -398,11 +421,18 @@ if greatest.is_some_and(|it| it <= mask(value_bits)) { return Some(Word::TRUE); 
             }
             Op::ZExt => self.extension(operands[0], Sign::Signed, width),
             // That is how LLVM writes a `zext` of a `trunc`.
-Op::And if width == 64 && self.words.value(last) == Some(mask(32)) => {
-let bits = self.words.slice(first, 0, 32);
-return Some(self.extension(Lane { bits, ..operands[0] }, Sign::Unsigned, width));
-}
-Op::Abs if last == Word::TRUE => {
+            Op::And if width == 64 && self.words.value(last) == Some(mask(32)) => {
+                let bits = self.words.slice(first, 0, 32);
+                return Some(self.extension(
+                    Lane {
+                        bits,
+                        ..operands[0]
+                    },
+                    Sign::Unsigned,
+                    width,
+                ));
+            }
+            Op::Abs if last == Word::TRUE => {
                 let magnitude = self.words.slice(exact, 0, (width - 1).max(1));
                 self.words.extend(Sign::Unsigned, width, magnitude)
             }

@@ -1,0 +1,89 @@
+//! `!tbaa` tags on accesses of the target that the source does not make with such a tag.
+//!
+//! That happens where the target speculates a load, or keeps a tag that the source has lost. Such a tag
+//! must not be apart from that of any access which it may overlap, if either of them writes. It must
+//! also have its like in the source, or it could clash with an access of the caller.
+
+use super::locations::Overlap;
+use super::{Access, AccessKind, Extent, Location};
+use crate::ir::analysis::Implies;
+use crate::rung::smt::simulation::{Obligation, Simulator, Stop};
+use crate::solver::words::Word;
+
+#[derive(Clone, Copy)]
+pub struct NewTag {
+    provenance: Word,
+    /// It has a location only if that is the same in every iteration of every loop.
+    extent: Extent,
+    writes: bool,
+}
+
+impl Simulator<'_> {
+    /// Notes the tag of `access`, if it has one, for [`Self::check_new_tags`].
+    pub(super) fn note_new_tag(&mut self, access: &Access) {
+        if !self.memory.tags.get(access.tags).has_types() {
+            return;
+        }
+        let Location {
+            provenance,
+            address,
+            ..
+        } = access.location;
+        let is_fixed = self
+            .variables_before_loops
+            .is_none_or(|count| self.words.predates(address, count));
+        let pointees = self.pointees(provenance);
+        self.memory.new_tags.push(NewTag {
+            provenance,
+            extent: Extent {
+                pointees: self.widened(pointees),
+                tags: access.tags,
+                location: is_fixed.then_some(access.location),
+            },
+            writes: access.kind == AccessKind::Write,
+        });
+    }
+
+    pub(super) fn check_new_tags(&mut self) -> Result<(), Stop> {
+        let new_tags = self.memory.new_tags.clone();
+        if new_tags.is_empty() {
+            return Ok(());
+        }
+        let mut others = new_tags.clone();
+        for access in Vec::from_iter(self.memory.accesses.since(0).copied()) {
+            others.push(NewTag {
+                provenance: access.location.provenance,
+                extent: self.extent_at(&access, access.location),
+                writes: access.kind == AccessKind::Write,
+            });
+        }
+        self.budget
+            .spend((new_tags.len() * others.len() / 16) as u64)?;
+        let of_source = &others[new_tags.len()..];
+        let is_harmless = |new: &NewTag| {
+            let aliasing = self.memory.tags.get(new.extent.tags);
+            let is_like = |other: &NewTag| {
+                let its = self.memory.tags.get(other.extent.tags);
+                let is_there =
+                    !new.writes || self.fixed_overlap(new, other) == Some(Overlap::Within(0));
+                other.provenance == new.provenance && its.implies_tag_of(aliasing) && is_there
+            };
+            let may_clash = |other: &NewTag| {
+                let its = self.memory.tags.get(other.extent.tags);
+                (new.writes || other.writes)
+                    && new.extent.pointees.overlaps(other.extent.pointees)
+                    && (its.fields.is_some() || its.is_apart_by_type(aliasing))
+                    && self.fixed_overlap(new, other) != Some(Overlap::Apart)
+            };
+            let is_local = new.extent.pointees.is_within(self.memory.objects.allocas);
+            aliasing.fields.is_none()
+                && (is_local || of_source.iter().any(is_like))
+                && !others.iter().any(may_clash)
+        };
+        self.insist(Obligation::AliasTags, new_tags.iter().all(is_harmless))
+    }
+
+    fn fixed_overlap(&self, new: &NewTag, other: &NewTag) -> Option<Overlap> {
+        self.plain_overlap(new.extent.location?, other.extent.location?)
+    }
+}
