@@ -66,7 +66,8 @@ bitflags::bitflags! {
         const KEEPS_NO_NULLNESS = 0x10;
         const KEEPS_NO_ADDRESS = 0x30;
         const KEEPS_NO_PROVENANCE = 0xC0;
-        const CAPTURES_NONE = 0xFF;
+        const KEEPS_NOTHING = 0xF0;
+const CAPTURES_NONE = 0xFF;
         const NO_READ = 1 << 8;
         const NO_WRITE = 1 << 9;
         const NOALIAS = 1 << 10;

@@ -117,6 +117,7 @@ pub use calls::{
     AccessKind, AccessOpcode, AccessQualifiers, Call, CallAttributes, CallForm, CallSite, Callee,
 };
 pub use floats::{Denormals, Flushing, Format};
+pub use function::LaneSource;
 pub use function::{FactOrigin, Function, Original, OriginalKind, Parameter};
 pub use globals::{Body, Cell, Declaration, Global};
 pub use indices::{BlockId, LoopId, Side, ValueId};
@@ -134,4 +135,4 @@ pub use symbols::{
     Contents, Linkage, Structor, Symbol, SymbolKind, Symbols, Uses, transitive_closure,
 };
 pub use types::{MAX_LANES, Scalar, Type};
-pub use vectors::{LaneSource, Mode, VectorInstruction, VectorOp};
+pub use vectors::{Mode, VectorInstruction, VectorOp};

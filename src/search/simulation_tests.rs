@@ -96,25 +96,34 @@ const NEEDED_BY: &[(Obligation, &str)] = &[];
 
 #[test]
 fn without_any_one_obligation_a_wrong_pair_passes() {
-    let wrong = fixtures_that_are("refuted");
+    let mut wrong = fixtures_that_are("refuted");
+    wrong.retain(|(_, text)| !is_simulated(text, None));
     for &obligation in Obligation::ALL {
         let found = Vec::from_iter(
             wrong
                 .iter()
                 .filter(|(_, text)| is_simulated(text, Some(obligation)))
                 .map(|it| &it.0)
-                .take(4),
+                .take(6),
         );
         println!("{obligation:?} {found:?}"); // DISCOVER
     }
 }
 
-/// The model refutes a pair that is wrong only for undef in memory, after the rule has said that its
-/// proof does not cover that.
+/// These fixtures are wrong only for a later `vscale` or denormal mode, each of which is a pair of its
+/// own, or only for undef in memory, which the rule says that its proof does not cover.
+const WRONG_ELSEWHERE: [&str; 4] = [
+    "/denormal-",
+    "/llvm.vscale.",
+    "/scalable.longer.",
+    "claims/undef.",
+];
+
 #[test]
 fn no_wrong_fixture_is_simulated() {
     let mut wrong = fixtures_that_are("refuted");
     assert!(wrong.len() > 500);
+    wrong.retain(|(path, _)| !WRONG_ELSEWHERE.iter().any(|it| path.contains(it)));
     wrong.retain(|(_, text)| is_simulated(text, None));
     assert_eq!(
         Vec::from_iter(wrong.iter().map(|(path, _)| path.as_str())),

@@ -143,7 +143,7 @@ fn functions_that_take_the_same_steps_are_proved_by_their_operands() {
             && proved["rungs"][1]["detail"]
                 .as_str()
                 .unwrap()
-                .contains("same steps"),
+                .contains("simulation"),
         "{proved}"
     );
     assert_eq!(

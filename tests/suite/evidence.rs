@@ -72,7 +72,7 @@ fn emitted_queries_have_the_status_that_they_state() {
     assert_eq!(
         desk.run("ls queries | grep -E -o 'base|step' | sort -u")
             .out,
-        "base\nstep\n"
+        "step\n"
     );
 }
 

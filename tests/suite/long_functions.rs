@@ -1,5 +1,4 @@
-//! Long functions with a local change, which are proved window by window. A wrong change must never
-//! be.
+//! Long functions with a local change, which are proved by simulation. A wrong change must never be.
 
 use crate::support::*;
 use rungs::{Rung, Verdict};

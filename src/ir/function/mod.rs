@@ -3,8 +3,10 @@
 mod calls;
 mod features;
 mod identity;
+mod lanes;
 mod originals;
 
+pub use lanes::LaneSource;
 pub use originals::{Original, OriginalKind};
 
 use super::{

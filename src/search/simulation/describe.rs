@@ -1,6 +1,6 @@
 //! Puts an invariant, or the reason that a walk has failed, in words for the report.
 
-use super::guide::Progress;
+use super::progress::Progress;
 use crate::ir::{Pair, Side};
 use crate::proof::simulation::Cut;
 use crate::proof::{SimulationFailure, verdict};

@@ -58,6 +58,32 @@ impl Counted<'_> {
         )
     }
 
+    /// The carried lane at `index` at the head, if each step adds `a + b * n` to it. The steps before the
+    /// `n`th then add `a * n + b * (n * (n - 1) / 2)`, where the product needs one more bit.
+    pub fn quadratic(&self, words: &mut Words, index: usize) -> Option<Word> {
+        let it = &self.exploration.carried[index];
+        let width = words.width(it.own.bits);
+        let added = words.subtract(it.next.bits, it.own.bits);
+        let [first, second] = [0, 1].map(|offset| self.shifted(words, offset).apply(words, added));
+        let growth = words.subtract(second, first);
+        let count = words.extend(Sign::Unsigned, width, self.count);
+        let grown = words.multiply(growth, count);
+        let base = words.subtract(first, grown);
+        let is_fixed = [base, growth]
+            .iter()
+            .all(|it| words.predates(*it, self.exploration.start));
+        if !is_fixed || self.stride != 1 || width >= words.width(self.count) {
+            return None;
+        }
+        let wide = words.slice(self.count, 0, width + 1);
+        let previous = words.offset(wide, -1);
+        let twice = words.multiply(wide, previous);
+        let triangle = words.slice(twice, 1, width);
+        let [linear, square] =
+            [(base, count), (growth, triangle)].map(|(factor, term)| words.multiply(factor, term));
+        Some(words.sum(width, 0, &[(it.entry.bits, 1), (linear, 1), (square, 1)]))
+    }
+
     /// Replaces each induction variable by what it is `offset` iterations after the head.
     pub fn shifted(&self, words: &mut Words, offset: i128) -> Substitution {
         let mut substitution = Substitution::default();

@@ -199,20 +199,26 @@ impl<'e> Guess<'e> {
                 let is_first = words.is_zero(self.count);
                 words.ite(is_first, carried.entry.bits, last)
             }
+            Relation::Quadratic => self
+                .counted(side)
+                .quadratic(&mut simulator.words, index)
+                .unwrap_or(bits),
             _ => bits,
         };
-        let mut of_source = self.lanes[0]
+        let of_source = self.lanes[0]
             .iter()
             .map(|it| &it.carried)
             .filter(|it| it.may_be_poison);
         let poison = match (side, poison) {
             _ if !carried.may_be_poison && *poison == Poison::Related => Word::FALSE,
             (1, Poison::Related) if is_induction => {
-                let is_twin =
-                    |it: &&Carried| it.step.is_some() && it.entry.bits == carried.entry.bits;
-                of_source
-                    .find(is_twin)
-                    .map_or(carried.entry.poison, |it| it.own.poison)
+                let is_twin = |it: &Carried| {
+                    it.may_be_poison && it.step.is_some() && it.entry.bits == carried.entry.bits
+                };
+                match self.lanes[0].iter().position(|it| is_twin(&it.carried)) {
+                    Some(twin) => self.own_lane(simulator, 0, twin).poison,
+                    None => carried.entry.poison,
+                }
             }
             (1, Poison::AnyOfSource) => simulator.words.any(&Vec::from_iter(
                 of_source
@@ -455,7 +461,9 @@ impl<'e> Guess<'e> {
         );
         for it in self.lanes.iter_mut().flatten() {
             it.relations.retain(|relation| match relation {
-                Relation::Affine(_) | Relation::Delayed => !it.carried.may_be_undef,
+                Relation::Affine(_) | Relation::Delayed | Relation::Quadratic => {
+                    !it.carried.may_be_undef
+                }
                 Relation::Equals(lane) => varying
                     .iter()
                     .all(|word| lane.bits == *word || !simulator.words.mentions(lane.bits, *word)),

@@ -5,11 +5,10 @@
 //! that this path avoids, or through a loop that the target has peeled, unrolled or deleted.
 
 use super::Plan;
+use super::progress::{Lessons, Progress};
 use super::shapes::Shapes;
-use super::steps::Lessons;
 use crate::ir::{BlockId, Definition, LoopId, Side, Terminator};
 use crate::proof::simulation::{Position, Snapshot, Walk};
-use crate::proof::verdict::Invariant;
 use crate::rung::smt::simulation::{Checkpoint, Obligation, Role, Stop};
 use crate::solver::words::{Effort, Path};
 use rustc_hash::FxHashSet;
@@ -28,22 +27,6 @@ const MAX_UNROLLED_SWEEP: u64 = 64;
 const MAX_CASES: usize = 8;
 /// Two loops that are less alike than this are not expected to be paired.
 const LEAST_LIKENESS: usize = 30;
-
-/// How far a walk has got.
-#[derive(Default)]
-pub struct Progress {
-    pub invariants: Vec<Invariant>,
-    /// The block of the target that ran last.
-    pub edge: Option<BlockId>,
-    /// The part of an invariant that failed last, as a clause.
-    pub relation: Option<String>,
-    /// The loops of the source that the walk has reached, the latest first.
-    pub suspects: Vec<LoopId>,
-    /// Whether the last pair of loops showed no sign of being cut at the same place.
-    pub failed_at_entry: bool,
-    pub lacks_repeats: bool,
-    pub rereads_undef: bool,
-}
 
 pub struct Guide<'g, 'a> {
     pub walk: &'g mut Walk<'a>,
@@ -204,12 +187,11 @@ impl<'g, 'a> Guide<'g, 'a> {
                 Some(id) => self.enter_loop(position, id, &arrival),
                 None => self.run_block(position, arrival.state.path),
             };
-            if let Err(stop) = result {
-                if !matches!(stop, Stop::Unproved { .. })
-                    || self.walk.prune(Side::Target, position, Effort::Bits)
-                {
-                    return Err(stop);
-                }
+            if let Err(stop) = result
+                && (!matches!(stop, Stop::Unproved { .. })
+                    || self.walk.prune(Side::Target, position, Effort::Bits))
+            {
+                return Err(stop);
             }
         }
     }
@@ -226,7 +208,7 @@ impl<'g, 'a> Guide<'g, 'a> {
             return false;
         }
         let mut paused = self.source_positions();
-        paused.retain(|(_, id)| id.is_some_and(|it| self.lessons.has_paired(it)));
+        paused.retain(|(_, id)| id.is_some_and(|it| self.lessons.paired.contains(&it)));
         let layout = &self.walk.layouts[Side::Target];
         let next =
             |block: &BlockId| match self.walk.simulator().pair.target.blocks[*block].terminator {
@@ -319,7 +301,9 @@ impl<'g, 'a> Guide<'g, 'a> {
             }
             let first = failure.get_or_insert(stop).clone();
             if peeled == MAX_PEELED
-                || peeled == MAX_PEELED_FOR_PARTNER && has_partner && !self.lessons.has_paired(id)
+                || peeled == MAX_PEELED_FOR_PARTNER
+                    && has_partner
+                    && !self.lessons.paired.contains(&id)
             {
                 return Err(first);
             } else if has_partner || !self.pass_loop(at, id, path, peeled)? {
@@ -402,7 +386,7 @@ impl<'g, 'a> Guide<'g, 'a> {
         match self.constant_trip_count(paused, id, path)? {
             Some(count)
                 if count > MAX_UNROLLED_SWEEP
-                    && !self.lessons.has_paired(id)
+                    && !self.lessons.paired.contains(&id)
                     && self.is_sweep(paused, id, path)?
                     && self.summarise(paused, id, path, self.walk.source_role())? =>
             {
@@ -418,7 +402,11 @@ impl<'g, 'a> Guide<'g, 'a> {
                 Ok(true)
             }
             // After a vector loop, a few iterations may be left.
-            count if count.is_none() && self.lessons.has_paired(id) && peeled + 1 < MAX_PEELED => {
+            count
+                if count.is_none()
+                    && self.lessons.paired.contains(&id)
+                    && peeled + 1 < MAX_PEELED =>
+            {
                 Ok(false)
             }
             _ if self.shapes[Side::Source][id].has_events => Ok(false),

@@ -11,6 +11,7 @@
 //! | `facts` | Bounds on the trip count and on the values, and rankings |
 //! | `sweeps` | Loops that fill or copy an array |
 //! | `guess` | Puts those together as an invariant, and weakens it |
+//! | `progress` | What a walk has found out so far |
 //! | `describe` | Puts an invariant or a failure in words |
 
 mod describe;
@@ -18,6 +19,7 @@ mod exploration;
 mod facts;
 mod guess;
 mod guide;
+mod progress;
 mod relations;
 mod shapes;
 mod steps;
@@ -33,6 +35,7 @@ use crate::rung::smt::simulation::{Hints, Stop};
 use crate::runtime::budget::Budget;
 use crate::solver::words::Effort;
 use guide::Guide;
+use progress::Progress;
 use rustc_hash::FxHashMap;
 use shapes::Shape;
 
@@ -102,7 +105,7 @@ pub fn search(
             failed_cuts: FxHashMap::default(),
             ..plan
         };
-        let mut progress = guide::Progress::default();
+        let mut progress = Progress::default();
         let lead = |walk: &mut Walk<'_>| Guide::new(walk, &shapes, &brief, &mut progress).lead();
         match simulation.attempt(
             brief.hints,
@@ -117,7 +120,7 @@ pub fn search(
     plan.hints.prunes_branches |= pair.has_cycle();
     let mut first_failure = None;
     for _ in 0..MAX_ATTEMPTS {
-        let mut progress = guide::Progress::default();
+        let mut progress = Progress::default();
         let result = simulation.attempt(plan.hints, plan.effort, budget, |walk| {
             Guide::new(walk, &shapes, &plan, &mut progress).lead()
         });

@@ -22,6 +22,8 @@ pub enum Relation {
     Affine(Word),
     /// What the iteration before has computed from the induction variables alone.
     Delayed,
+    /// Each iteration adds an induction variable to it.
+    Quadratic,
     /// A lane over the variables of the opposite loop.
     Equals(Lane),
     /// What the source's memory holds, at a location over the source's variables.
@@ -309,6 +311,17 @@ pub fn guess(
             its.extend(is_delayed.then_some(Relation::Delayed));
         }
     }
+    if let [alone] = explorations {
+        let inductions = variables(alone.carried.iter().filter(|it| it.step.is_some()));
+        for (it, its) in alone.carried.iter().zip(&mut relations[0]) {
+            let added = simulator.words.subtract(it.next.bits, it.own.bits);
+            let is_quadratic = it.step.is_none()
+                && is_function_of(simulator, added, alone.start, |word| {
+                    inductions.contains(&word)
+                });
+            its.extend(is_quadratic.then_some(Relation::Quadratic));
+        }
+    }
     if let [source, target] = explorations {
         let tracers = [0, 1].map(|side| Tracer::new(simulator, &explorations[side], strides[side]));
         let mut matcher = Matcher {
@@ -396,7 +409,13 @@ fn relate_target(
             let exact = ranked
                 .iter()
                 .find(|(score, lane)| *score > 20 && !is_of_induction(lane));
-            let exact = exact.map(|(_, lane)| Relation::Equals(*lane));
+            let has_twin = source
+                .carried
+                .iter()
+                .any(|it| (it.entry.bits, it.step) == (wanted.entry.bits, wanted.step));
+            let exact = exact
+                .filter(|_| !has_twin)
+                .map(|(_, lane)| Relation::Equals(*lane));
             // So may a counter.
             let is_written = |relation: &Relation| matches!(relation, Relation::Loaded(extent) if source.effects.frame.iter().any(|it| it.location == extent.location));
             its.splice(

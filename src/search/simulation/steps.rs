@@ -3,14 +3,13 @@
 
 use super::exploration::{self, Effects, Exploration};
 use super::facts::Counted;
-use super::guess::{FactKey, Guess};
+use super::guess::Guess;
 use super::guide::Guide;
 use super::{Detail, describe, strides, sweeps};
 use crate::ir::{LoopId, Side};
 use crate::proof::simulation::{Cut, Position};
 use crate::rung::smt::simulation::{Arrival, Obligation, Role, Stop, Violation};
 use crate::solver::words::{Effort, NAME_WIDTH, Path};
-use rustc_hash::{FxHashMap, FxHashSet};
 
 /// How often one invariant is weakened.
 const MAX_REPAIRS: usize = 24;
@@ -20,25 +19,6 @@ const MAX_MOVES: u32 = 8;
 const MAX_PEELED: u32 = 2;
 /// A loop of the target without a partner is run for at most this many iterations.
 const MAX_TARGET_ITERATIONS: u32 = 40;
-
-/// What earlier steps of a walk have shown. An inner loop is met again whenever the step of the
-/// outer one is run again.
-#[derive(Default)]
-pub struct Lessons {
-    /// For a source loop, its partner, the source's stride and the detail of the invariant,
-    /// the facts that a step did not keep.
-    failed_facts: FxHashMap<(LoopId, Option<LoopId>, u32, Detail), FxHashSet<FactKey>>,
-    paired: FxHashSet<LoopId>,
-    /// The source's loops that need a thorough invariant.
-    thorough: FxHashSet<LoopId>,
-    target_iterations: FxHashMap<LoopId, u32>,
-}
-
-impl Lessons {
-    pub fn has_paired(&self, id: LoopId) -> bool {
-        self.paired.contains(&id)
-    }
-}
 
 fn unproved(obligation: Obligation) -> Stop {
     Stop::Unproved {

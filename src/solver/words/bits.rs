@@ -136,7 +136,9 @@ impl Words {
                 let needed = self.slice(word, 0, low + width);
                 self.slice(needed, low, width)
             }
-            Kind::Sum => self.high_bits_of_sum(word, low)?,
+            Kind::Sum => self
+                .high_bits_of_sum(word, low)
+                .or_else(|| self.high_bits_of_polynomial(word, low))?,
             Kind::Product if low == 0 => {
                 let mut product = self.constant(width, 1);
                 for factor in operands {
@@ -180,6 +182,31 @@ impl Words {
             *part = self.slice(*part, 0, width);
         }
         Some(self.sum(width, sum.constant >> low, &high))
+    }
+
+    /// Half of a sum with a product, if `low` is 1. The even multiples move out of the slice,
+    /// so that `(n * n + n) / 2` and `(n * n - n) / 2` differ by a plain `n`.
+    fn high_bits_of_polynomial(&mut self, word: Word, low: u32) -> Option<Word> {
+        let whole = self.width(word);
+        let sum = self.linear_parts(word);
+        let has_product = sum
+            .summands
+            .iter()
+            .any(|(it, _)| self[*it].kind == Kind::Product);
+        if !has_product
+            || low != 1
+            || whole <= 2
+            || self[word].numbers.iter().all(|it| it >> low == 0)
+        {
+            return None;
+        }
+        let odd = Vec::from_iter(sum.summands.iter().map(|&(part, times)| (part, times & 1)));
+        let rest = self.sum(whole, sum.constant & 1, &odd);
+        let mut parts = vec![(self.slice(rest, low, whole - low), 1)];
+        for &(part, times) in &sum.summands {
+            parts.push((self.slice(part, 0, whole - low), times >> low));
+        }
+        Some(self.sum(whole - low, sum.constant >> low, &parts))
     }
 
     /// Extends or truncates `word` to `width` bits.

@@ -11,6 +11,9 @@ use dashu_int::UBig;
 use smallvec::{SmallVec, smallvec};
 use std::rc::Rc;
 
+/// Something for each byte of a scalar.
+type PerByte<T> = SmallVec<[T; 8]>;
+
 /// How many values are tried for a load that is only partly undef.
 const PARTLY_UNDEF_SAMPLES: usize = 16;
 
@@ -189,7 +192,7 @@ impl Interpreter<'_> {
     /// bytes were not stored as this type, so that the load gives undef.
     fn decode(&mut self, piece: &Piece<'_>, bytes: &[&Byte]) -> Option<Tuple> {
         let count = piece.lanes.len();
-        let parts: Option<(SmallVec<[u8; 8]>, SmallVec<[u32; 8]>)> = bytes
+        let parts: Option<(PerByte<u8>, PerByte<u32>)> = bytes
             .iter()
             .map(|byte| byte.bits().zip(byte.provenance()))
             .collect();

@@ -34,7 +34,7 @@ pub struct UnknownWrites {
     /// If set, the writes go through this argument of a call, and so stay within its object.
     pub through: Option<Pointer>,
     /// The name of the call that makes the writes.
-    pub event: Option<Term>,
+    pub event: Term,
 }
 
 /// Which writes [`AccessLog::has_written`] counts when it decides whether a byte has been written.
@@ -89,13 +89,15 @@ impl AccessLog {
                     terms.equal(through.object, byte.object),
                 ]);
             }
-            if let Some(event) = writes.event
-                && !callees_write_all
-            {
+            if !callees_write_all {
                 let predicate = terms.named_function("writes", byte.space.bits.into());
                 let tag = terms.constant(TAG_BITS, tag.unwrap_or(0));
                 let provenance = terms.binary(Operator::Concat, tag, byte.object);
-                conditions.push(terms.make(predicate, 1, &[event, provenance, byte.address]));
+                conditions.push(terms.make(
+                    predicate,
+                    1,
+                    &[writes.event, provenance, byte.address],
+                ));
             }
             cases.push(terms.all(&conditions));
         }

@@ -126,7 +126,7 @@ impl Checks<'_> {
     ) {
         let callee = call.linked();
         let when = memory.values.reached;
-        let event = Some(memory.next_event(callee));
+        let event = memory.next_event(callee);
         let mut violations = vec![boolean(self.may_violate_claim(memory, callee))];
         for &passed in pointers {
             violations.extend(self.claims_violated_through(memory, call, passed));

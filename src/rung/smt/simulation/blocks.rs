@@ -143,7 +143,10 @@ impl Simulator<'_> {
                     self.apply_fast_math_flags(id, flags, value)?
                 }
                 Definition::Landing { .. } => arrival.exception.clone(),
-                Definition::Trap => return self.leave_function(Action::Trap, &[]),
+                Definition::Trap => {
+                    self.leave_function(Action::Trap, &[])?;
+                    return Ok(Vec::new());
+                }
                 _ => self.instruction(id)?,
             };
             for lane in &mut value {
@@ -187,11 +190,13 @@ impl Simulator<'_> {
                 if !function.fn_attributes.contains(FnAttributes::NORETURN) =>
             {
                 let result = self.returned_value(*result)?;
-                return self.leave_function(Action::Return, &result);
+                self.leave_function(Action::Return, &result)?;
+                Vec::new()
             }
             Terminator::Resume(exception) => {
                 let exception = self.value(*exception)?;
-                return self.leave_function(Action::Unwind, &exception);
+                self.leave_function(Action::Unwind, &exception)?;
+                Vec::new()
             }
             Terminator::Return(_) | Terminator::Unreachable => {
                 self.undefined_unless(Obligation::Defined, Word::FALSE)?;
@@ -297,7 +302,7 @@ impl Simulator<'_> {
         }
         let mut joined = arrivals.swap_remove(0);
         if is_join {
-            self.share_last_event(role, &mut joined);
+            self.share_last_event(joined.side, role, &mut joined.state);
         }
         joined
     }

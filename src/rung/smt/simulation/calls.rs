@@ -3,9 +3,8 @@
 //! A call is an [event](super::events), unless it only reads and always returns. Such a call is a
 //! function of its arguments and of memory, and the target may make it wherever the source does.
 
-use super::events::{Action, Effects, Output};
+use super::events::{Action, Effects, Output, PureCall};
 use super::memory::{Access, AccessKind, Content, Extent, Place, Pointees, Tags};
-use super::obligations::Validity;
 use super::values::bits_of;
 use super::{Lane, Obligation, Simulator, State, Stop, Value};
 use crate::ir::analysis::{Implies, implies_writable};
@@ -16,18 +15,6 @@ use crate::solver::words::{Effort, NAME_WIDTH, Word};
 
 /// How many read-only calls of the source are looked at for one of the target.
 const MAX_CANDIDATES: usize = 64;
-
-/// A call of the source that only reads, and always returns.
-#[derive(Clone)]
-pub struct PureCall {
-    id: ValueId,
-    validity: Validity,
-    state: State,
-    operands: Vec<Value>,
-    /// A name for the callee, the arguments and the memory together.
-    key: Word,
-    result: Value,
-}
 
 /// The attributes of the call `id`, with those that it has from the function that makes it.
 fn attributes_in(function: &Function, id: ValueId) -> CallAttributes {
@@ -178,9 +165,9 @@ impl Simulator<'_> {
             self.require_defined(operands[operands.len() - 1][0])?;
         }
         let mut has_byval = false;
-        for at in 0..call.arguments().len() {
+        for (at, operand) in operands.iter().enumerate().take(call.arguments().len()) {
             if let Some(size) = byval_size(function, id, at) {
-                let pointer = self.require_defined(operands[at][0])?;
+                let pointer = self.require_defined(operand[0])?;
                 let location = self.location(pointer, 0, size);
                 let aligns = function
                     .attributes_at(id, Some(at))
@@ -265,6 +252,12 @@ impl Simulator<'_> {
             Obligation::Tail,
             calls[0].site.is_tail || !calls[1].site.is_tail || !reaches_stack,
         )?;
+        // Even a callee that accesses nothing can compare addresses.
+        let passed = self.pointees_of_all(operands[1].iter().flatten());
+        self.require_alive_as_in(
+            &state.alive,
+            reach.union(passed).tracked & !self.memory.objects.private,
+        )?;
         for (at, (src_value, tgt_value)) in operands[0].iter().zip(operands[1]).enumerate() {
             let size = (at < calls[0].arguments().len())
                 .then(|| byval_size(source, src, at))
@@ -284,7 +277,13 @@ impl Simulator<'_> {
                     );
                     self.require_same_bytes(places)?;
                 }
-                None => self.require_refined_value(src_value, tgt_value)?,
+                None => {
+                    self.require_refined_value(src_value, tgt_value)?;
+                    let is_pointer = target.values[calls[1].operands[at]].ty.space().is_some();
+                    let usage = known.usages.get(at).filter(|_| is_pointer);
+                    let captured = Usage::KEEPS_NOTHING - usage.copied().unwrap_or_default();
+                    self.require_same_capture(src_value, tgt_value, captured)?;
+                }
             }
         }
         Ok(())

@@ -3,11 +3,11 @@
 //! The source records each, with new variables for what comes of it. The target must find one that
 //! follows the same event as its own, and then takes over those variables.
 
-use super::calls::PureCall;
-use super::memory::{Change, Extent, Havoc, Pointees, Tags, members};
+use super::memory::{Change, Extent, Havoc, Pointees, Tags};
+use super::obligations::Validity;
 use super::table::Table;
-use super::{Arrival, Lane, Obligation, Role, Simulator, State, Stop, Value};
-use crate::ir::{Family, FnAttributes, Terminator, ValueId};
+use super::{Lane, Obligation, Role, Simulator, State, Stop, Value};
+use crate::ir::{Family, FnAttributes, Side, Terminator, Usage, ValueId};
 use crate::solver::words::{Effort, Kind, NAME_WIDTH, Path, Word};
 use std::rc::Rc;
 
@@ -50,6 +50,10 @@ impl Effects {
         may_not_return: false,
         may_unwind: false,
     };
+    const NEW_EPOCH: Effects = Effects {
+        ends_epoch: true,
+        ..Effects::NONE
+    };
 }
 
 /// One lane of an event's result.
@@ -84,6 +88,18 @@ impl Event {
             compared: self.visible,
         })
     }
+}
+
+/// A call of the source that only reads, and always returns.
+#[derive(Clone)]
+pub struct PureCall {
+    pub id: ValueId,
+    pub validity: Validity,
+    pub state: State,
+    pub operands: Vec<Value>,
+    /// A name for the callee, the arguments and the memory together.
+    pub key: Word,
+    pub result: Value,
 }
 
 #[derive(Default)]
@@ -130,8 +146,7 @@ impl Simulator<'_> {
 
     /// After a join, lets the target take over the source's words for the last event and the epoch, if
     /// they are proved equal to its own. Otherwise they would grow with each join whose arms differ.
-    pub(super) fn share_last_event(&mut self, role: Role, joined: &mut Arrival) {
-        let state = &mut joined.state;
+    pub(super) fn share_last_event(&mut self, side: Side, role: Role, state: &mut State) {
         if self.words[state.last_event].operands.is_empty()
             || !matches!(role, Role::Leading | Role::Following)
         {
@@ -153,7 +168,7 @@ impl Simulator<'_> {
         {
             return;
         }
-        self.resume(joined.side, role, state);
+        self.resume(side, role, state);
         for source in candidates {
             let follows_same = self.words.equal(source.last_event, state.last_event);
             if self.proves(follows_same, Effort::Cases) {
@@ -169,11 +184,7 @@ impl Simulator<'_> {
         }
     }
 
-    pub(super) fn leave_function(
-        &mut self,
-        action: Action,
-        lanes: &[Lane],
-    ) -> Result<Vec<Arrival>, Stop> {
+    pub(super) fn leave_function(&mut self, action: Action, lanes: &[Lane]) -> Result<(), Stop> {
         let forbidding = match action {
             Action::Unwind => FnAttributes::NOUNWIND,
             Action::Trap => FnAttributes::WILLRETURN,
@@ -194,7 +205,62 @@ impl Simulator<'_> {
             )?;
         }
         self.events.has_ended = false;
-        Ok(Vec::new())
+        Ok(())
+    }
+
+    /// The pointer that an `alloca` of the stack object at `index` gives, if it may run many times or
+    /// its `count` varies.
+    pub(super) fn alloca_event(
+        &mut self,
+        index: usize,
+        element_size: u64,
+        align: u64,
+        count: Lane,
+    ) -> Result<Lane, Stop> {
+        let output = Output {
+            width: self.memory.objects.pointer_bits,
+            pointees: Some(Pointees::only(1 << index)),
+        };
+        let action = Action::Alloca(index, element_size, align);
+        Ok(self.event(action, &[[count].into()], &[output], Effects::NONE)?[0])
+    }
+
+    /// The pointer that an allocation of a `new` object gives. A reallocation has an `old` object, which
+    /// is kept if there is no new one.
+    pub(super) fn allocation_event(
+        &mut self,
+        family: Family,
+        is_zeroed: bool,
+        operands: &[Value],
+        new: Pointees,
+        old: Option<Pointees>,
+    ) -> Result<Lane, Stop> {
+        let either = new.union(old.unwrap_or(Pointees::NONE));
+        let effects = old.map_or(Effects::NONE, |reads| Effects {
+            reads,
+            writes: either,
+            ..Effects::NEW_EPOCH
+        });
+        let output = Output {
+            width: self.memory.objects.pointer_bits,
+            pointees: Some(either),
+        };
+        Ok(self.event(
+            Action::Allocate(family, is_zeroed),
+            operands,
+            &[output],
+            effects,
+        )?[0])
+    }
+
+    pub(super) fn free_event(&mut self, family: Family, operands: &[Value]) -> Result<(), Stop> {
+        self.event(Action::Free(family), operands, &[], Effects::NEW_EPOCH)
+            .map(drop)
+    }
+
+    pub(super) fn declaration_event(&mut self, scopes: Tags) -> Result<(), Stop> {
+        self.event(Action::Declare(scopes), &[], &[], Effects::NEW_EPOCH)
+            .map(drop)
     }
 
     /// `last_event`, and the first few events that it is a choice among.
@@ -523,22 +589,17 @@ impl Simulator<'_> {
             }
             _ => {
                 self.insist(Obligation::Event, event.operands.len() == operands.len())?;
-                event
-                    .operands
-                    .iter()
-                    .zip(operands)
-                    .try_for_each(|(src, tgt)| self.require_refined_value(src, tgt))?;
+                let captured = match action {
+                    Action::Return => Usage::CAPTURES_NONE - Usage::KEEPS_NOTHING,
+                    _ => Usage::KEEPS_NOTHING,
+                };
+                for (src, tgt) in event.operands.iter().zip(operands) {
+                    self.require_refined_value(src, tgt)?;
+                    self.require_same_capture(src, tgt, captured)?;
+                }
             }
         }
-        for index in members(event.visible.tracked & self.memory.objects.stack) {
-            if self.memory.objects.locals[index].is_paired {
-                self.require_given(
-                    Obligation::Lifetime,
-                    event.before.alive[index],
-                    self.state.alive[index],
-                )?;
-            }
-        }
+        self.require_alive_as_in(&event.before.alive, event.visible.tracked)?;
         if event.visible != Pointees::NONE {
             self.require_same_memory(
                 [event.before.memory[0], self.state.memory[0]],

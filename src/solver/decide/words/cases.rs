@@ -30,6 +30,14 @@ impl Support {
     }
 }
 
+/// An atom of the current case.
+#[derive(Clone, Copy)]
+pub struct Literal {
+    pub atom: Word,
+    pub holds: bool,
+    pub support: Support,
+}
+
 /// A contradiction, with the splits that it rests on.
 pub struct Conflict(pub Reasons);
 

@@ -5,15 +5,16 @@
 //! What is not linear becomes a variable with a few true bounds, so a refutation here is a
 //! refutation of the words.
 
-use super::cases::{Conflict, Support};
+use super::cases::{Conflict, Literal, Support};
 use super::elimination::{Row, System, Variable};
-use super::theory::Literal;
 use crate::runtime::budget::Budget;
 use crate::solver::terms::{Operator, with_stack};
 use crate::solver::words::{Effort, Fold, Kind, Linear, MAX_INTEGER_WIDTH, Sign, Word, Words};
 use rustc_hash::FxHashMap;
 
 type Integer = Linear<Variable>;
+/// The least and the greatest value.
+type Range = (i128, i128);
 
 /// Once the system has this many variables, no further word is looked into.
 const MAX_VARIABLES: usize = 400;
@@ -203,7 +204,7 @@ impl Integers<'_> {
     }
 
     /// The one integer in `range` that equals `congruent` modulo the width of `word`.
-    fn reduce(&mut self, word: Word, congruent: Integer, range: (i128, i128)) -> Option<Integer> {
+    fn reduce(&mut self, word: Word, congruent: Integer, range: Range) -> Option<Integer> {
         let modulus = 1 << self.words.width(word);
         let (least, greatest) = self.system.range(&congruent)?;
         if range.0 <= least && greatest <= range.1 {
@@ -240,11 +241,7 @@ impl Integers<'_> {
     }
 
     /// The two operands of `word` with their ranges, and the range of their product, if that fits.
-    fn product_bounds(
-        &mut self,
-        word: Word,
-        sign: Sign,
-    ) -> Option<([(Integer, (i128, i128)); 2], (i128, i128))> {
+    fn product_bounds(&mut self, word: Word, sign: Sign) -> Option<([(Integer, Range); 2], Range)> {
         let width = self.words.width(self.words[word].operands[0]);
         let mut factor = |at: usize| {
             let reading = (width <= MAX_INTEGER_WIDTH)

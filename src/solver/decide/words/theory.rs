@@ -2,7 +2,7 @@
 //! linear arithmetic.
 
 use super::Reasons;
-use super::cases::{Conflict, Search, Support};
+use super::cases::{Conflict, Literal, Search, Support};
 use super::integers::Integers;
 use crate::solver::terms::Operator;
 use crate::solver::words::{Effort, FactId, Fold, Kind, NAME_WIDTH, Node, Word};
@@ -15,14 +15,6 @@ const MAX_SCANNED: usize = 600;
 const MAX_PRINCIPAL: usize = 24;
 /// How many pairs of like operations are tested for equal operands.
 const MAX_CONGRUENCES: usize = 6;
-
-/// An atom of the current case.
-#[derive(Clone, Copy)]
-pub struct Literal {
-    pub atom: Word,
-    pub holds: bool,
-    pub support: Support,
-}
 
 /// Replaces the conditions that the case decides by their truth, and some words by equal ones.
 #[derive(Default)]

@@ -169,8 +169,8 @@ impl LoopSample<'_> {
             self.setting
                 .add_loaded(source, loops, &short, &mut self.rng);
             let long = self.probe(Some((bound, 2 * bound.short())))?;
-            let counts = std::iter::zip(self.trip_counts(&short), self.trip_counts(&long));
-            let growing = counts.filter(|(first, second)| first < second).last();
+            let mut counts = std::iter::zip(self.trip_counts(&short), self.trip_counts(&long));
+            let growing = counts.rfind(|(first, second)| first < second);
             if let Some(trips) = growing {
                 controls.push(Some(Control {
                     bound,

@@ -6,8 +6,7 @@
 use super::objects::{Bounds, ObjectSet};
 use super::{Access, AccessKind, Content, Extent, Location, Tags};
 use crate::ir::{Family, Side, ValueId};
-use crate::rung::smt::simulation::events::{Action, Effects, Output};
-use crate::rung::smt::simulation::{Lane, Obligation, Pointees, Simulator, Stop, Value};
+use crate::rung::smt::simulation::{Lane, Obligation, Simulator, Stop, Value};
 use crate::solver::words::{Sign, Word};
 use rustc_hash::FxHashMap;
 
@@ -106,17 +105,8 @@ impl Simulator<'_> {
                 ));
             }
             _ => {
-                let count: Value = [self.require_defined(operands[0][0])?].into();
-                let output = Output {
-                    width: self.memory.objects.pointer_bits,
-                    pointees: Some(Pointees::only(1 << index)),
-                };
-                let pointer = self.event(
-                    Action::Alloca(index, element_size, align),
-                    &[count],
-                    &[output],
-                    Effects::NONE,
-                )?[0];
+                let count = self.require_defined(operands[0][0])?;
+                let pointer = self.alloca_event(index, element_size, align, count)?;
                 let is_aligned = self.is_aligned(pointer.bits, align);
                 self.assume(is_aligned);
                 Lane {
@@ -180,6 +170,24 @@ impl Simulator<'_> {
             stack & !self.state.escaped
         }) {
             self.require(Obligation::Lifetime, self.state.alive[index])?;
+        }
+        Ok(())
+    }
+
+    /// Requires that each of these stack `objects` is alive wherever `in_source` says that the source's is.
+    pub(in crate::rung::smt::simulation) fn require_alive_as_in(
+        &mut self,
+        in_source: &[Word],
+        objects: ObjectSet,
+    ) -> Result<(), Stop> {
+        for index in members(objects & self.memory.objects.stack) {
+            if self.memory.objects.locals[index].is_paired {
+                self.require_given(
+                    Obligation::Lifetime,
+                    in_source[index],
+                    self.state.alive[index],
+                )?;
+            }
         }
         Ok(())
     }
@@ -255,27 +263,8 @@ impl Simulator<'_> {
         }
         let width = self.memory.objects.pointer_bits;
         let new = self.memory.objects.allocated_by(self.side, id);
-        let old = self.pointees_of_all(operands.iter().flatten());
-        let effects = match operands.get(3) {
-            Some(_) => Effects {
-                reads: old,
-                writes: old.union(new),
-                ends_epoch: true,
-                ..Effects::NONE
-            },
-            None => Effects::NONE,
-        };
-        // The old object is kept if there is no new one.
-        let output = Output {
-            width,
-            pointees: Some(new.union(old)),
-        };
-        let result = self.event(
-            Action::Allocate(family, is_zeroed),
-            &operands,
-            &[output],
-            effects,
-        )?[0];
+        let old = operands.get(3).map(|it| self.pointees_of_all(it));
+        let result = self.allocation_event(family, is_zeroed, &operands, new, old)?;
         let pointer = Lane {
             provenance: result.provenance,
             ..self.plain(result.bits)
@@ -339,15 +328,7 @@ impl Simulator<'_> {
         let is_null = self.words.is_zero(pointer.bits);
         let frees = self.words.not(is_null);
         self.only_if(frees, |this| {
-            this.event(
-                Action::Free(family),
-                operands,
-                &[],
-                Effects {
-                    ends_epoch: true,
-                    ..Effects::NONE
-                },
-            )?;
+            this.free_event(family, operands)?;
             this.reset_object(pointer.provenance, None);
             Ok(())
         })?;

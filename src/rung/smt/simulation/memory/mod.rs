@@ -9,6 +9,7 @@
 //! | `reading` | What a version holds at a location |
 //! | `comparison` | That a version of the target refines one of the source |
 //! | `accesses` | That an access of the target is allowed, mostly because the source makes it too |
+//! | `captures` | That the target captures a parameter only where the source does |
 //! | `type_tags` | `!tbaa` tags that only the target has |
 //! | `scopes` | Alias scopes that only the target has |
 //! | `transfers` | Loads, stores, copies and fills |
@@ -16,6 +17,7 @@
 //! | `lifetimes` | Allocation, lifetime markers and `free` |
 
 mod accesses;
+mod captures;
 mod comparison;
 mod lifetimes;
 mod locations;
@@ -51,8 +53,9 @@ pub struct Memory {
     pub accesses: accesses::Accesses,
     /// Where each function has written so far, for the frame of a loop.
     pub written: Vec<(Side, Extent)>,
-    /// Where the source has stored a pointer that may be based on a parameter with `captures`.
-    captured: Table<Word, Validity>,
+    /// Where the source has stored a pointer that may be based on a parameter with `captures`, by its
+    /// provenance, and the condition that it is poison.
+    captured: Table<Word, (Validity, Word)>,
     tags: locations::TagTable,
     new_tags: Vec<type_tags::NewTag>,
     scoped: scopes::Scoped,

@@ -166,6 +166,14 @@ impl Simulator<'_> {
         let width = bits_of(self.function().values[id].ty.element())?;
         let tracked = self.pointees_of_all(&operands[0]).tracked;
         if *op == MemoryOp::ToInteger {
+            // `Assumption::NoGuessedAddresses` is stated only of a source that exposes an address.
+            let source = &self.pair.source;
+            let is_new = tracked & self.memory.objects.stack & !self.state.escaped != 0;
+            if is_new && !source.has_ptrtoint() && source.calls().next().is_some() {
+                return Err(Stop::Unsupported(
+                    "a local whose address only the target exposes",
+                ));
+            }
             self.state.escaped |= tracked;
         } else if *op == MemoryOp::ToAddress
             && self.is_following()

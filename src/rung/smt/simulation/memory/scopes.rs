@@ -6,7 +6,6 @@
 
 use super::{Access, AccessKind, Location, Tags};
 use crate::ir::{Aliasing, Function, Pair, Scope, ValueId};
-use crate::rung::smt::simulation::events::{Action, Effects};
 use crate::rung::smt::simulation::{Obligation, Simulator, Stop};
 use crate::solver::words::{Effort, Kind, Path, Substitution, Word};
 use rustc_hash::FxHashSet;
@@ -63,16 +62,8 @@ impl Simulator<'_> {
             && self.memory.tags.renews_scopes
             && self.memory.scoped.are_in_target
         {
-            let action = Action::Declare(self.memory.tags.intern(aliasing));
-            self.event(
-                action,
-                &[],
-                &[],
-                Effects {
-                    ends_epoch: true,
-                    ..Effects::NONE
-                },
-            )?;
+            let scopes = self.memory.tags.intern(aliasing);
+            self.declaration_event(scopes)?;
         }
         Ok(())
     }

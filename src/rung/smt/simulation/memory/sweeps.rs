@@ -5,7 +5,7 @@
 
 use super::log::Entry;
 use super::{Access, AccessKind, Change, Content, Extent, Location, Version};
-use crate::rung::smt::simulation::{Lane, Simulator, State, Stop};
+use crate::rung::smt::simulation::{Lane, Simulator, Stop};
 use crate::solver::words::{Sign, Word};
 
 /// What a [`Sweep`] writes.
@@ -78,16 +78,16 @@ impl Simulator<'_> {
     }
 
     /// The memory of the swept region after `count` steps from `entry`.
-    fn swept_version(&mut self, sweep: &Sweep, entry: &State, count: Word) -> Version {
+    fn swept_version(&mut self, sweep: &Sweep, entry: &[Version], count: Word) -> Version {
         let content = match sweep.content {
             Swept::Fill(byte) => Content::Repeated(byte),
             Swept::Copy(from) => Content::Copied {
-                version: entry.memory[self.memory.objects.region_of(from.pointees)],
+                version: entry[self.memory.objects.region_of(from.pointees)],
                 from: self.swept_parts(sweep, from, count)[1],
             },
         };
         let [_, written] = self.swept_parts(sweep, sweep.first, count);
-        let before = entry.memory[self.region_swept(sweep)];
+        let before = entry[self.region_swept(sweep)];
         let change = Change::Write(written, content);
         self.memory.log.change(&mut self.words, before, change)
     }
@@ -96,7 +96,7 @@ impl Simulator<'_> {
     pub(in crate::rung::smt::simulation) fn sweep(
         &mut self,
         sweep: &Sweep,
-        entry: &State,
+        entry: &[Version],
         count: Word,
     ) -> Result<(), Stop> {
         self.memory.has_sweeps = true;
@@ -129,7 +129,7 @@ impl Simulator<'_> {
     pub(in crate::rung::smt::simulation) fn has_swept_next(
         &mut self,
         sweep: &Sweep,
-        entry: &State,
+        entry: &[Version],
         count: Word,
     ) -> bool {
         let before = self.swept_version(sweep, entry, count);
@@ -158,7 +158,7 @@ impl Simulator<'_> {
                     return false;
                 }
                 let region = self.memory.objects.region_of(from.pointees);
-                self.read(entry.memory[region], &element)
+                self.read(entry[region], &element)
             }
         };
         (stored.bits, stored.poison) == (expected.bits, expected.poison)

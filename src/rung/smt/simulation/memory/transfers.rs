@@ -265,7 +265,7 @@ impl Simulator<'_> {
         pointer: Lane,
     ) -> Result<(), Stop> {
         let pointer = self.require_defined(pointer)?;
-        self.capture(value)?;
+        self.capture_by_store(value)?;
         let (pieces, size) = access.pieces(ty);
         let mut parts = Vec::from_iter(
             Self::padding(&pieces, size)
@@ -289,32 +289,6 @@ impl Simulator<'_> {
             let extent = self.access(&access)?;
             self.write(extent, content);
         }
-        Ok(())
-    }
-
-    /// Lets the pointers among `lanes` escape. Even if it overwrites it later, the target must not
-    /// store a parameter that it says it does not capture, unless the source does so too.
-    fn capture(&mut self, lanes: &[Lane]) -> Result<(), Stop> {
-        let tracked = self.pointees_of_all(lanes).tracked & !self.memory.objects.private;
-        for lane in lanes {
-            let objects = self.pointees(lane.provenance).tracked & self.memory.objects.uncaptured;
-            if objects == 0 {
-                continue;
-            } else if !self.is_following() {
-                self.memory.captured.insert(lane.provenance, self.here());
-                continue;
-            }
-            let is_shared = self
-                .memory
-                .captured
-                .get(&lane.provenance)
-                .any(|it| self.is_valid_here(*it));
-            self.insist(
-                Obligation::Provenance,
-                is_shared || objects & !self.state.escaped == 0,
-            )?;
-        }
-        self.state.escaped |= tracked;
         Ok(())
     }
 

@@ -6,7 +6,6 @@
 
 use super::locations::Overlap;
 use super::{Access, AccessKind, Extent, Location};
-use crate::ir::analysis::Implies;
 use crate::rung::smt::simulation::{Obligation, Simulator, Stop};
 use crate::solver::words::Word;
 

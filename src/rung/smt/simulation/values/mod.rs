@@ -12,7 +12,7 @@ pub use undef::Reads;
 use super::obligations::Validity;
 use super::table::Table;
 use super::{Simulator, Stop};
-use crate::ir::{Definition, Scalar, Type, ValueId};
+use crate::ir::{Definition, Scalar, Side, Type, ValueId};
 use crate::solver::words::{MAX_WIDTH, Sign, Word};
 use smallvec::SmallVec;
 
@@ -192,6 +192,10 @@ impl Simulator<'_> {
         };
         if self.events.has_ended {
             return Ok(result);
+        } else if self.side == Side::Source && self.ties_lanes(id, &operands, &result) {
+            return Err(Stop::Unsupported(
+                "one read of undef that decides several lanes",
+            ));
         }
         self.apply_result_attributes(id, result)
     }

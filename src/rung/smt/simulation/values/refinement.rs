@@ -24,6 +24,8 @@ pub struct SourceWords {
     by_samples: FxHashMap<u64, Vec<(Lane, Path, Fingerprint)>>,
     /// The target's words for which no candidate was proved equal.
     unmatched: FxHashSet<(Word, Path)>,
+    /// The lanes that read undef twice, as `add %x, %x` does, by the word for reads that agree.
+    pub rereading: FxHashMap<Word, Lane>,
 }
 
 impl Simulator<'_> {
@@ -56,6 +58,10 @@ impl Simulator<'_> {
             return;
         } else if self.is_shared(lane.bits) {
             return self.values.shared.unsampled.push((*lane, self.state.path));
+        } else if let Some(wider) = self.values.shared.rereading.get(&lane.bits) {
+            lane.reads = self.values.undef.union(lane.reads, wider.reads);
+            lane.bits = wider.bits;
+            return;
         } else if self
             .values
             .shared

@@ -6,7 +6,7 @@
 
 use super::{Lane, Value, bits_of};
 use crate::ir::{Compute, Flag, Flags, Mode, Op, ValueId};
-use crate::rung::smt::simulation::{Obligation, Simulator, Stop};
+use crate::rung::smt::simulation::{Obligation, Role, Simulator, Stop};
 use crate::rung::smt::values::encodings::Operation;
 use crate::rung::smt::values::{self, operation_of};
 use crate::solver::terms::{FloatLayout, Operator, Term, Terms};
@@ -175,8 +175,15 @@ impl Simulator<'_> {
             ..self.plain(bits)
         };
         let results: Lanes = instance.results.iter().map(lane).collect();
-        if let ([result], Some(_), false) = (&results[..], reads, template.makes_choice) {
-            self.note_non_wrapping(operation, operands, *result);
+        match (&results[..], reads, template.makes_choice) {
+            ([result], Some(_), false) => self.note_non_wrapping(operation, operands, *result),
+            ([result], None, false)
+                if self.role == Role::Leading && operands.iter().all(|it| *it == operands[0]) =>
+            {
+                let merged = self.instantiate(operation, Flags::NONE, operands)?.results[0];
+                self.values.shared.rereading.insert(merged, *result);
+            }
+            _ => {}
         }
         Ok(results)
     }

@@ -9,8 +9,8 @@
 //! A value from memory or from a callee is assumed not to be undef. Reading one twice is only noted,
 //! so that such a proof can be checked further.
 
-use super::Lane;
-use crate::ir::Side;
+use super::{Lane, Value};
+use crate::ir::{Definition, MemoryOp, Side, ValueId, VectorOp};
 use crate::rung::smt::simulation::{Obligation, Simulator, Stop};
 use crate::solver::terms::with_stack;
 use crate::solver::words::{Effort, Kind, Sign, Substitution, Word};
@@ -185,6 +185,60 @@ impl Simulator<'_> {
         let is_source = self.side == Side::Source;
         undef.source_rereads |= is_opaque && is_source;
         (!is_opaque || is_source && self.settings.hints.merges_reads).then_some(reads)
+    }
+
+    /// Whether one read of an undef operand of the instruction `id` decides several lanes of its
+    /// `result`. Lanes are compared one by one, so the source must be able to read each by itself.
+    pub(super) fn ties_lanes(&mut self, id: ValueId, operands: &[Value], result: &[Lane]) -> bool {
+        if result.iter().filter(|it| self.may_be_undef(**it)).count() < 2 {
+            return false;
+        }
+        let function = self.function();
+        let definition = &function.values[id].definition;
+        let is_only_taken_apart = || {
+            let takes_it_whole = |user: &Definition| {
+                user.operands().contains(&id) && !matches!(user, Definition::Extract { .. })
+            };
+            !function
+                .values
+                .iter()
+                .any(|it| takes_it_whole(&it.definition))
+                && function
+                    .blocks
+                    .iter()
+                    .all(|it| it.terminator.operand() != Some(id))
+        };
+        let mut shared = Vec::from_iter(
+            operands
+                .iter()
+                .filter(|it| it.len() < result.len())
+                .flatten()
+                .copied(),
+        );
+        match (definition, definition.memory_op()) {
+            (Definition::Call(_), _) => shared = operands.iter().flatten().copied().collect(),
+            (Definition::Vector(it), _) if it.op == VectorOp::Reshape => {
+                // The bits of a wholly undef value are independent of each other.
+                let is_split = |lane: &Lane| {
+                    !self
+                        .words
+                        .width(result[0].bits)
+                        .is_multiple_of(self.words.width(lane.bits))
+                        && !self.values.undef.whole.contains(&lane.bits)
+                };
+                shared = operands[0].iter().copied().filter(is_split).collect();
+            }
+            (Definition::Vector(it), _) if it.op == VectorOp::ActiveLanes => {}
+            // The overflow bit of `llvm.sadd.with.overflow` and its like is read apart from the sum.
+            (Definition::Compute(_), _)
+                if !function.values[id].ty.is_vector() && is_only_taken_apart() =>
+            {
+                return false;
+            }
+            (Definition::Compute(_), _) | (_, Some(MemoryOp::Gep { .. } | MemoryOp::Mask)) => {}
+            _ => return false,
+        }
+        shared.into_iter().any(|it| !self.is_steady(it))
     }
 
     /// The bits of an operation that reads a leaf twice.
