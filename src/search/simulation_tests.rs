@@ -92,22 +92,47 @@ fn fixtures_that_are(verdict: &str) -> Vec<(String, String)> {
 }
 
 /// For each obligation, a wrong pair that only it keeps from passing.
-const NEEDED_BY: &[(Obligation, &str)] = &[];
+const NEEDED_BY: &[(Obligation, &str)] = &[
+    (Obligation::Header, "calls/memory.definition"),
+    (Obligation::Defined, "attributes/noreturn"),
+    (Obligation::NotUndef, "traps/branch-on-undef"),
+    (Obligation::Bits, "calls/abs"),
+    (Obligation::NotPoison, "attributes/nofpclass"),
+    (Obligation::Provenance, "claims/captures.for-poison"),
+    (Obligation::Event, "calls/inline-assembly"),
+    (Obligation::EventOrder, "simulation/call-order"),
+    (Obligation::CallAttributes, "claims/captures.call"),
+    (Obligation::CallSlot, "simulation/call-slot-seen"),
+    (Obligation::Tail, "memory/masked-tail"),
+    (Obligation::Memory, "calls/noalias-unseen"),
+    (Obligation::Readable, "calls/nofree"),
+    (Obligation::Writable, "claims/store.introduced"),
+    (Obligation::Aligned, "simulation/alignment"),
+    (Obligation::AliasTags, "claims/tbaa.added"),
+    (Obligation::Scopes, "simulation/range-test"),
+    (Obligation::Lifetime, "simulation/dead-store"),
+    (Obligation::Arrival, "loops/exit-test"),
+    (Obligation::Relation, "loops/peephole"),
+    (Obligation::Fact, "loops/closed-form"),
+    (Obligation::Frame, "simulation/frame"),
+    (Obligation::Effects, "simulation/late-escape"),
+    (Obligation::Termination, "loops/endless"),
+];
 
 #[test]
 fn without_any_one_obligation_a_wrong_pair_passes() {
-    let mut wrong = fixtures_that_are("refuted");
-    wrong.retain(|(_, text)| !is_simulated(text, None));
-    for &obligation in Obligation::ALL {
-        let found = Vec::from_iter(
-            wrong
-                .iter()
-                .filter(|(_, text)| is_simulated(text, Some(obligation)))
-                .map(|it| &it.0)
-                .take(6),
-        );
-        println!("{obligation:?} {found:?}"); // DISCOVER
-    }
+    let listed = Vec::from_iter(NEEDED_BY.iter().map(|(obligation, _)| *obligation));
+    assert_eq!(listed, Obligation::ALL);
+    let wrong = fixtures_that_are("refuted");
+    let is_needless = |(obligation, name): &&(Obligation, &str)| {
+        let (_, text) = wrong
+            .iter()
+            .find(|(path, _)| *path == format!("{name}.refuted.ll"))
+            .unwrap();
+        is_simulated(text, None) || !is_simulated(text, Some(*obligation))
+    };
+    let needless = Vec::from_iter(NEEDED_BY.iter().filter(is_needless));
+    assert!(needless.is_empty(), "{needless:?}");
 }
 
 /// These fixtures are wrong only for a later `vscale` or denormal mode, each of which is a pair of its

@@ -102,7 +102,9 @@ impl Simulator<'_> {
                 }
             }
         }
-        others.retain(|it| self.is_valid_here(it.validity));
+        // A whole loop's access is filed under the exit of its last step.
+        let is_range = |it: &Record| self.constant_size(it.access.location).is_none();
+        others.retain(|it| self.is_valid_here(it.validity) || is_range(it));
         others.truncate(MAX_ALTERNATIVES);
         self.tile(location, others, effort.min(Effort::Cases))
             .map(|covering| (covering, location))
