@@ -93,43 +93,47 @@ fn fixtures_that_are(verdict: &str) -> Vec<(String, String)> {
 
 /// For each obligation, a wrong pair that only it keeps from passing.
 const NEEDED_BY: &[(Obligation, &str)] = &[
-    (Obligation::Header, "calls/memory.definition"),
-    (Obligation::Defined, "attributes/noreturn"),
-    (Obligation::NotUndef, "traps/branch-on-undef"),
-    (Obligation::Bits, "calls/abs"),
-    (Obligation::NotPoison, "attributes/nofpclass"),
-    (Obligation::Provenance, "claims/captures.for-poison"),
-    (Obligation::Event, "calls/inline-assembly"),
-    (Obligation::EventOrder, "simulation/call-order"),
-    (Obligation::CallAttributes, "claims/captures.call"),
-    (Obligation::CallSlot, "simulation/call-slot-seen"),
-    (Obligation::Tail, "memory/masked-tail"),
-    (Obligation::Memory, "calls/noalias-unseen"),
-    (Obligation::Readable, "calls/nofree"),
-    (Obligation::Writable, "claims/store.introduced"),
-    (Obligation::Aligned, "simulation/alignment"),
-    (Obligation::AliasTags, "claims/tbaa.added"),
-    (Obligation::Scopes, "simulation/range-test"),
-    (Obligation::Lifetime, "simulation/dead-store"),
-    (Obligation::Arrival, "loops/exit-test"),
-    (Obligation::Relation, "loops/peephole"),
-    (Obligation::Fact, "loops/closed-form"),
-    (Obligation::Frame, "simulation/frame"),
-    (Obligation::Effects, "simulation/late-escape"),
-    (Obligation::Termination, "loops/endless"),
+    (Obligation::Header, "calls/memory.definition.refuted.ll"),
+    (Obligation::Defined, "attributes/noreturn.refuted.ll"),
+    (Obligation::NotUndef, "traps/branch-on-undef.refuted.ll"),
+    (Obligation::Bits, "calls/abs.refuted.ll"),
+    (Obligation::NotPoison, "attributes/nofpclass.refuted.ll"),
+    (
+        Obligation::Provenance,
+        "claims/captures.for-poison.refuted.ll",
+    ),
+    (Obligation::Event, "calls/inline-assembly.refuted.ll"),
+    (Obligation::EventOrder, "simulation/call-order.refuted.ll"),
+    (
+        Obligation::CallAttributes,
+        "claims/captures.call.refuted.ll",
+    ),
+    (Obligation::CallSlot, "simulation/call-slot-seen.unknown.ll"),
+    (Obligation::Tail, "memory/masked-tail.refuted.ll"),
+    (Obligation::Memory, "calls/noalias-unseen.refuted.ll"),
+    (Obligation::Readable, "calls/nofree.refuted.ll"),
+    (Obligation::Writable, "claims/store.introduced.refuted.ll"),
+    (Obligation::Aligned, "simulation/alignment.refuted.ll"),
+    (Obligation::AliasTags, "claims/tbaa.added.refuted.ll"),
+    (Obligation::Scopes, "simulation/range-test.refuted.ll"),
+    (Obligation::Lifetime, "simulation/dead-store.refuted.ll"),
+    (Obligation::Arrival, "loops/exit-test.refuted.ll"),
+    (Obligation::Relation, "loops/peephole.refuted.ll"),
+    (Obligation::Fact, "loops/closed-form.refuted.ll"),
+    (Obligation::Frame, "simulation/frame.refuted.ll"),
+    (Obligation::Effects, "simulation/late-escape.refuted.ll"),
+    (Obligation::Termination, "loops/endless.refuted.ll"),
 ];
 
 #[test]
 fn without_any_one_obligation_a_wrong_pair_passes() {
     let listed = Vec::from_iter(NEEDED_BY.iter().map(|(obligation, _)| *obligation));
     assert_eq!(listed, Obligation::ALL);
-    let wrong = fixtures_that_are("refuted");
-    let is_needless = |(obligation, name): &&(Obligation, &str)| {
-        let (_, text) = wrong
-            .iter()
-            .find(|(path, _)| *path == format!("{name}.refuted.ll"))
-            .unwrap();
-        is_simulated(text, None) || !is_simulated(text, Some(*obligation))
+    let is_needless = |(obligation, path): &&(Obligation, &str)| {
+        let text =
+            std::fs::read_to_string(format!("{}/fixtures/{path}", env!("CARGO_MANIFEST_DIR")))
+                .unwrap();
+        is_simulated(&text, None) || !is_simulated(&text, Some(*obligation))
     };
     let needless = Vec::from_iter(NEEDED_BY.iter().filter(is_needless));
     assert!(needless.is_empty(), "{needless:?}");
@@ -163,6 +167,27 @@ fn the_correct_twins_are_simulated() {
     assert!(correct.len() > 10);
     for (path, text) in correct {
         assert!(is_simulated(&text, None), "{path}");
+    }
+}
+
+/// To hand out poison captures nothing, so the pointer that refines it may break `captures`.
+#[test]
+fn a_parameter_is_not_captured_in_the_place_of_poison() {
+    for capture in ["call void @use(ptr %q)", "store ptr %q, ptr @g"] {
+        let pair = |attribute: &str| {
+            let define = |name: &str, offset: &str| {
+                format!(
+                    "define void @{name}(ptr {attribute} %p) {{\n%q = getelementptr i8, ptr %p, i64 {offset}\n{capture}\nret void\n}}\n"
+                )
+            };
+            format!(
+                "@g = global ptr null\ndeclare void @use(ptr)\n{}{}",
+                define("src", "poison"),
+                define("tgt", "0")
+            )
+        };
+        assert!(is_simulated(&pair(""), None), "{capture}");
+        assert!(!is_simulated(&pair("captures(none)"), None), "{capture}");
     }
 }
 

@@ -5,18 +5,24 @@ use crate::ir::{Pair, Side};
 use crate::proof::simulation::Cut;
 use crate::proof::{SimulationFailure, verdict};
 use crate::rung::smt::simulation::{Invariant, Location, Simulator, Slot, Stop, Violation};
-use crate::solver::words::Word;
+use crate::solver::words::{Kind, Word};
 
 /// A word is written down to this many operators.
 const DEPTH: u32 = 5;
+/// The name of the variable that counts the steps.
+pub const COUNT_NAME: &str = "n";
 
 fn text(simulator: &Simulator<'_>, word: Word) -> String {
-    let text = simulator.words.text(word, DEPTH, &|_| None);
-    let is_bracketed = text.starts_with('(')
-        && !matches!(
-            simulator.words[word].kind,
-            crate::solver::words::Kind::Slice(_)
-        );
+    let words = &simulator.words;
+    // All arithmetic wraps, so the low bits of the count read best as the count itself.
+    let low_bits_of_count = |part: Word| {
+        let whole = (words[part].kind == Kind::Slice(0) && words.width(part) > 1)
+            .then(|| words[part].operands[0])?;
+        Some(words.text(whole, 0, &|_| None)).filter(|name| name == COUNT_NAME)
+    };
+    let text = words.text(word, DEPTH, &low_bits_of_count);
+    let is_bracketed =
+        text.starts_with('(') && !matches!(simulator.words[word].kind, Kind::Slice(_));
     if is_bracketed {
         text[1..text.len() - 1].into()
     } else {

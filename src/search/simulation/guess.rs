@@ -1,5 +1,6 @@
 //! A guess at an invariant, which is weakened until it holds.
 
+use super::describe::COUNT_NAME;
 use super::exploration::{Carried, Effects, Exploration};
 use super::facts::Counted;
 use super::relations::{self, Relation, is_function_of};
@@ -85,7 +86,7 @@ impl<'e> Guess<'e> {
                 [alone] => sweeps::guess(simulator, alone),
                 _ => None,
             },
-            count: simulator.words.variable("n", u64::BITS),
+            count: simulator.words.variable(COUNT_NAME, u64::BITS),
             is_later: simulator.words.variable("is later", 1),
             lanes: lanes.collect(),
             effects: explorations[explorations.len() - 1].effects.clone(),

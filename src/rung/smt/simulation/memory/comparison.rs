@@ -368,6 +368,18 @@ impl Simulator<'_> {
             ] if is_written == [true; 2] && src_location == tgt_location => {
                 self.compare_versions([src, tgt], &from, 0, depth / 2)
             }
+            // One function has copied the bytes there and back.
+            [
+                Content::Copied { version: src, from },
+                Content::Copied { version: tgt, .. },
+            ] if is_written[0] != is_written[1]
+                && src_location == tgt_location
+                && self
+                    .compare_versions([src, tgt], &from, 0, depth / 4)
+                    .is_ok() =>
+            {
+                Ok(())
+            }
             [Content::Copied { .. }, _] | [_, Content::Copied { .. }]
                 if let Some(selector) = self.selector_in_the_way(contents) =>
             {
