@@ -16,6 +16,7 @@ mod simulation_tests;
 mod smt_rules;
 #[cfg(test)]
 pub mod tests;
+mod unrolling;
 mod witness;
 
 use crate::frontend::input::Case;

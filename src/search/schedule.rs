@@ -87,6 +87,8 @@ const SAMPLE_DEADLINE: Share = Share::new(1, 2);
 pub const SIMULATION_WITHOUT_LOOPS: Share = Share::new(1, 2);
 /// The same for a short pair with memory or calls, where that query is seldom slow.
 pub const BRIEF_SIMULATION: Share = Share::new(1, 8).at_most(5 * MILLISECOND);
+/// Its second turn, if it has run out of steps.
+pub const SECOND_BRIEF_SIMULATION: Share = Share::new(1, 8).at_most(150 * MILLISECOND);
 /// The simulation of a pair with loops that is long or has memory. Unrolling would not get far with it.
 pub const SIMULATION_WITH_LOOPS: Share = Share::new(7, 8);
 /// The same for any other pair with loops, which unrolling may well decide.

@@ -93,7 +93,7 @@ fn fixtures_that_are(verdict: &str) -> Vec<(String, String)> {
 
 /// For each obligation, a wrong pair that only it keeps from passing.
 const NEEDED_BY: &[(Obligation, &str)] = &[
-    (Obligation::Header, "calls/memory.definition.refuted.ll"),
+    (Obligation::Signature, "calls/memory.definition.refuted.ll"),
     (Obligation::Defined, "attributes/noreturn.refuted.ll"),
     (Obligation::NotUndef, "traps/branch-on-undef.refuted.ll"),
     (Obligation::Bits, "calls/abs.refuted.ll"),
@@ -152,6 +152,12 @@ const WRONG_ELSEWHERE: [&str; 4] = [
 fn no_wrong_fixture_is_simulated() {
     let mut wrong = fixtures_that_are("refuted");
     assert!(wrong.len() > 500);
+    // These are wrong too, but no rung can show it.
+    wrong.extend(
+        fixtures_that_are("unknown")
+            .into_iter()
+            .filter(|(path, _)| path.starts_with("simulation/")),
+    );
     wrong.retain(|(path, _)| !WRONG_ELSEWHERE.iter().any(|it| path.contains(it)));
     wrong.retain(|(_, text)| is_simulated(text, None));
     assert_eq!(

@@ -2,19 +2,27 @@
 //!
 //! Each rule is a method of [`SmtSession`], which keeps the best answer so far.
 
+use super::unrolling::{MAX_UNROLL, unroll_repeatedly};
 use super::{schedule, simulation};
 use crate::proof::{Options, SmtAnswer, SmtSession};
 use crate::rung::smt::Failure;
 use crate::runtime::budget::Budget;
 use crate::solver::words::Effort;
 
-/// Doubling the unroll bound makes a query about this many times slower, if the solver has real
-/// work to do.
-const COST_OF_DOUBLING: u64 = 6;
-const MAX_UNROLL: u32 = 1 << 30;
-
 fn simulate(session: &mut SmtSession<'_>, effort: Effort, budget: &Budget) -> bool {
     session.prove_by_simulation(|simulation| simulation::search(simulation, effort, budget))
+}
+
+/// An attempt that only runs out of steps is on a pair that is large after all, and gets a second turn.
+fn simulate_briefly(session: &mut SmtSession<'_>, budget: &Budget) -> bool {
+    let brief = budget.counted(schedule::BRIEF_SIMULATION.of(budget));
+    simulate(session, Effort::Cases, &brief)
+        || brief.left() == 0
+            && simulate(
+                session,
+                Effort::Cases,
+                &budget.share(schedule::SECOND_BRIEF_SIMULATION),
+            )
 }
 
 pub fn run(session: &mut SmtSession<'_>, budget: &Budget) {
@@ -37,13 +45,7 @@ fn run_without_loops(session: &mut SmtSession<'_>, is_long: bool, budget: &Budge
             &budget.share(schedule::SIMULATION_WITHOUT_LOOPS),
         )
     } else {
-        session.has_memory_or_calls()
-            && options.simplify
-            && simulate(
-                session,
-                Effort::Cases,
-                &budget.counted(schedule::BRIEF_SIMULATION.of(budget)),
-            )
+        session.has_memory_or_calls() && options.simplify && simulate_briefly(session, budget)
     };
     if !is_simulated {
         session.prove_by_unrolling(options.unroll, budget);
@@ -90,40 +92,4 @@ fn run_with_loops(session: &mut SmtSession<'_>, is_long: bool, budget: &Budget) 
         options.unroll
     };
     unroll_repeatedly(session, first.min(last), last, budget);
-}
-
-/// Unrolls each loop `first` times, and then doubles that bound, up to `last`, for as long as the
-/// answer is `bounded` and the budget seems large enough for the next query.
-fn unroll_repeatedly(session: &mut SmtSession<'_>, first: u32, last: u32, budget: &Budget) {
-    let requested = session.options().unroll;
-    let mut unroll = first;
-    loop {
-        let steps_before = budget.left();
-        let was_decided = session.prove_by_unrolling(unroll, budget);
-        let (true, SmtAnswer::Bounded(bound)) = (was_decided, session.answer()) else {
-            return;
-        };
-        // Unrolling goes further only if the budget still has `margin` times what the last query
-        // cost.
-        let margin = if bound.is_certainly_exceeded {
-            // Constants decide how far the loop runs, so more unrolling is cheap and may end it.
-            2
-        } else if unroll < requested {
-            COST_OF_DOUBLING
-        } else {
-            // The user's `--unroll` is reached, so go further only if that costs little.
-            COST_OF_DOUBLING * COST_OF_DOUBLING
-        };
-        // Going from 0 iterations to 1 is always worth it, since that first covers the loop's body.
-        let is_too_costly = unroll > 0 && budget.left() < margin * (steps_before - budget.left());
-        if unroll >= last || is_too_costly {
-            return;
-        }
-        let doubled = (2 * unroll).max(1);
-        unroll = if unroll < requested {
-            doubled.min(requested)
-        } else {
-            doubled
-        };
-    }
 }

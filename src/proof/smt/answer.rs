@@ -61,7 +61,6 @@ pub struct Bound {
     pub(in crate::proof) unreached: [Vec<String>; 2],
     /// The header of each loop that no run within the bound was shown to make an iteration of.
     pub(in crate::proof) uncovered: Vec<(Side, BlockId)>,
-    pub(in crate::proof) simulation_failure: Option<SimulationFailure>,
 }
 
 /// Why the simulation rule gave no proof.
@@ -73,6 +72,8 @@ pub enum SimulationFailure {
     /// With the edge of the product graph, and the obligation that failed there as a clause.
     #[error("{edge}, could not prove that {clause}")]
     Unproved { edge: String, clause: String },
+    #[error("no usable loop invariant was found")]
+    NoInvariant,
     #[error("the budget ran out")]
     Exhausted,
 }
@@ -132,7 +133,6 @@ impl Bound {
             is_certainly_exceeded: comparison.certainly_exceeds_bound(),
             unreached: Side::BOTH.map(|side| comparison.unreached_blocks(side)),
             uncovered: comparison.loop_headers(),
-            simulation_failure: None,
         }
     }
 }

@@ -89,13 +89,6 @@ impl<'a> SmtSession<'a> {
     pub fn answer(&self) -> &SmtAnswer {
         &self.answer
     }
-
-    fn finish(mut self) -> SmtAnswer {
-        if let SmtAnswer::Bounded(bound) = &mut self.answer {
-            bound.simulation_failure = self.simulation_failure;
-        }
-        self.answer
-    }
 }
 
 impl SmtChecker<'_> {
@@ -139,12 +132,22 @@ impl SmtChecker<'_> {
         budget: &Budget,
         stats: &mut Stats,
     ) -> SmtAnswer {
+        self.prove_or_explain(excluded, budget, stats).0
+    }
+
+    /// The same, with the reason why the simulation rule has failed, if it has.
+    pub(super) fn prove_or_explain(
+        &self,
+        excluded: &[Input],
+        budget: &Budget,
+        stats: &mut Stats,
+    ) -> (SmtAnswer, Option<SimulationFailure>) {
         if self.options.trust_identity && self.pair.source.is_identical_to(&self.pair.target) {
-            return SmtAnswer::proved_by(ProofMethod::Identical);
+            return (SmtAnswer::proved_by(ProofMethod::Identical), None);
         }
         let mut session = SmtSession::new(*self, excluded, stats);
         self.search.run_smt_rules(&mut session, budget);
-        session.finish()
+        (session.answer, session.simulation_failure)
     }
 
     /// Decides refinement on one input.

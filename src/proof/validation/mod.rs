@@ -13,7 +13,7 @@ use super::linked::Linked;
 use super::options::{Options, Programs};
 
 use super::Setup;
-use super::smt::{SmtAnswer, SmtChecker};
+use super::smt::{SimulationFailure, SmtAnswer, SmtChecker};
 use super::verdict::Report;
 
 use crate::ir::{Pair, Scalar};
@@ -39,6 +39,7 @@ pub struct Validation<'p> {
 
     model_result: Option<ModelResult>,
     smt_answer: Option<SmtAnswer>,
+    simulation_failure: Option<SimulationFailure>,
     /// The solver has a proof, but undef in memory has not been shown to be harmless.
     may_spread_undef: bool,
     clang_result: Option<ClangResult>,
@@ -67,6 +68,7 @@ impl<'p> Validation<'p> {
             stats: Stats::default(),
             model_result: None,
             smt_answer: None,
+            simulation_failure: None,
 
             may_spread_undef: false,
             clang_result: None,
@@ -171,7 +173,8 @@ impl<'p> Validation<'p> {
 
     /// Runs the `smt` rung. A proof by it counts only after [`Self::check_undef_in_memory`].
     pub fn solve(&mut self, budget: &Budget) {
-        let answer = self.smt.prove(&[], budget, &mut self.stats);
+        let (answer, failure) = self.smt.prove_or_explain(&[], budget, &mut self.stats);
+        self.simulation_failure = failure.or(self.simulation_failure.take());
         self.may_spread_undef = matches!(answer, SmtAnswer::Proved(_));
         match &mut self.smt_answer {
             Some(earlier) => earlier.update(answer),

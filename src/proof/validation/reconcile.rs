@@ -6,6 +6,7 @@ use crate::proof::conclude::{CrossCheck, conclude};
 use crate::proof::obstacles::{
     Obstacle, against_proof, against_refutation, likeliest_approximation,
 };
+use crate::proof::options::Options;
 use crate::proof::smt::{Bound, SmtAnswer};
 use crate::proof::verdict::{Limit, Report, Rule, Verdict};
 use crate::proof::{Proof, assumptions, rules};
@@ -28,9 +29,6 @@ fn bound_text(bound: &Bound) -> String {
             text += &format!("; the {name} never reached {}", labels.join(", "));
         }
     }
-    if let Some(failure) = &bound.simulation_failure {
-        text += &format!("; the simulation failed: {failure}");
-    }
     text
 }
 
@@ -45,15 +43,11 @@ fn uncovered_text(bound: &Bound, pair: &Pair) -> String {
             loops.push(format!("{} in the {name}", headers.join(", ")));
         }
     }
-    let mut text = format!(
+    format!(
         "no run {} was found to cover the loop at {}",
         within(bound.iterations),
         loops.join(", or at ")
-    );
-    if let Some(failure) = &bound.simulation_failure {
-        text += &format!("; the simulation failed: {failure}");
-    }
-    format!("{text}; {}", Limit::Unrolling)
+    )
 }
 
 /// The rung that a proof is credited to.
@@ -151,13 +145,15 @@ impl Validation<'_> {
                 && against_proof(self.pair).is_none()
             {
                 if !bound.uncovered.is_empty() {
-                    return report.undecided(Limit::Unrolling, uncovered_text(bound, self.pair));
+                    let text = self.with_simulation_failure(uncovered_text(bound, self.pair));
+                    return report
+                        .undecided(Limit::Unrolling, format!("{text}; {}", Limit::Unrolling));
                 }
                 let assumptions = assumptions::of_rungs(self.pair, self.options);
                 return Report {
                     verdict: Verdict::Bounded,
                     decided_by: Some(Rung::Smt),
-                    reason: Some(bound_text(bound)),
+                    reason: Some(self.with_simulation_failure(bound_text(bound))),
                     iterations: Some(bound.iterations),
                     assumptions: assumptions.iter().map(ToString::to_string).collect(),
                     ..report
@@ -165,7 +161,21 @@ impl Validation<'_> {
             }
         }
         let obstacle = against_proof(self.pair).unwrap_or_else(|| self.why_undecided());
-        report.undecided(obstacle.limit, obstacle.reason())
+        report.undecided(
+            obstacle.limit,
+            self.with_simulation_failure(obstacle.reason()),
+        )
+    }
+
+    /// Adds to `reason` where the simulation has failed, unless that was only a brief attempt.
+    fn with_simulation_failure(&self, reason: String) -> String {
+        let is_long = self.pair.source.instruction_count() >= Options::LONG_FUNCTION;
+        match &self.simulation_failure {
+            Some(failure) if is_long || self.pair.has_cycle() => {
+                format!("{reason}; the simulation failed: {failure}")
+            }
+            _ => reason,
+        }
     }
 
     fn with_proof(&mut self, mut report: Report, proof: Proof) -> Report {

@@ -2,9 +2,9 @@
 
 use super::progress::Progress;
 use crate::ir::{Pair, Side};
-use crate::proof::simulation::Cut;
+use crate::proof::simulation::SteppedLoop;
 use crate::proof::{SimulationFailure, verdict};
-use crate::rung::smt::simulation::{Invariant, Location, Simulator, Slot, Stop, Violation};
+use crate::rung::smt::simulation::{Invariant, Location, Simulator, Slot, Stop, UnprovedPart};
 use crate::solver::words::{Kind, Word};
 
 /// A word is written down to this many operators.
@@ -21,8 +21,7 @@ fn text(simulator: &Simulator<'_>, word: Word) -> String {
         Some(words.text(whole, 0, &|_| None)).filter(|name| name == COUNT_NAME)
     };
     let text = words.text(word, DEPTH, &low_bits_of_count);
-    let is_bracketed =
-        text.starts_with('(') && !matches!(simulator.words[word].kind, Kind::Slice(_));
+    let is_bracketed = text.starts_with('(') && text.ends_with(')');
     if is_bracketed {
         text[1..text.len() - 1].into()
     } else {
@@ -59,7 +58,7 @@ fn content(simulator: &Simulator<'_>, location: Location, bits: Word) -> String 
 
 pub fn invariant(
     simulator: &Simulator<'_>,
-    cuts: &[Cut],
+    cuts: &[SteppedLoop],
     peeled: u32,
     invariant: &Invariant,
 ) -> verdict::Invariant {
@@ -95,14 +94,14 @@ pub fn invariant(
 pub fn violation(
     simulator: &Simulator<'_>,
     invariant: &Invariant,
-    violation: &Violation,
+    violation: &UnprovedPart,
 ) -> String {
     let relation = match violation {
-        Violation::Definition(slot, _) | Violation::Varies(slot) => {
+        UnprovedPart::Definition(slot, _) | UnprovedPart::Varies(slot) => {
             definition(simulator, invariant, *slot)
         }
-        Violation::Fact(at) => Some(text(simulator, invariant.facts[*at])),
-        Violation::Content(at) => Some(content(
+        UnprovedPart::Fact(at) => Some(text(simulator, invariant.facts[*at])),
+        UnprovedPart::Content(at) => Some(content(
             simulator,
             invariant.contents[*at].0,
             invariant.contents[*at].1.bits,
@@ -117,17 +116,15 @@ pub fn violation(
 pub fn failure(pair: &Pair, stop: &Stop, progress: &Progress) -> SimulationFailure {
     match *stop {
         Stop::Unsupported(construct) => SimulationFailure::Unsupported(construct),
-        Stop::AtEvent | Stop::Exhausted => SimulationFailure::Exhausted,
+        Stop::AtEvent | Stop::InvalidGuess => SimulationFailure::NoInvariant,
+        Stop::Exhausted => SimulationFailure::Exhausted,
         Stop::Unproved { obligation, at } => {
-            let edge = match (
-                progress.edge,
-                at.filter(|(side, id)| !pair.functions()[*side].names[*id].is_empty()),
-            ) {
+            let edge = match (progress.last_block, at) {
                 (None, _) => "on entry".into(),
                 (Some(block), None) => format!("at the target's %{}", pair.target.labels[block]),
                 (Some(block), Some((side, id))) => format!(
-                    "at %{} in the target's %{}",
-                    pair.functions()[side].names[id],
+                    "at `{}` in the target's %{}",
+                    pair.functions()[side].instruction_text(id),
                     pair.target.labels[block]
                 ),
             };

@@ -20,7 +20,7 @@ pub struct Carried {
     pub slot: Slot,
     pub entry: Lane,
     /// The variables for it.
-    pub own: Lane,
+    pub at_head: Lane,
     /// What it is in the next iteration, over the variables.
     pub next: Lane,
     /// What each iteration adds to it, if that is always the same.
@@ -33,7 +33,7 @@ pub struct Carried {
 
 /// What a loop does besides computing values.
 #[derive(Clone, Default, PartialEq)]
-pub struct Effects {
+pub struct LoopEffects {
     pub frame: Vec<Extent>,
     pub escaped: ObjectSet,
     pub uninitialised: ObjectSet,
@@ -55,10 +55,10 @@ pub struct Exploration {
     /// The scalars that the code after the loop would compute, if it were left before this iteration.
     pub results: Vec<Lane>,
     pub accesses: Vec<Access>,
-    pub effects: Effects,
+    pub effects: LoopEffects,
 }
 
-impl Effects {
+impl LoopEffects {
     /// Adds `extent` to the frame, without a location that differs between iterations.
     pub fn add_extent(&mut self, simulator: &Simulator<'_>, mut extent: Extent, start: u32) {
         extent.location = extent.location.filter(|it| {
@@ -191,7 +191,7 @@ fn carried_lanes(
                 .variable(&name, simulator.words.width(lane.bits));
             let poison = simulator.words.variable(format!("{name} is poison"), 1);
             let is_not_poison = simulator.words.not(lane.poison);
-            let own = Lane {
+            let at_head = Lane {
                 poison,
                 provenance: lane.provenance,
                 ..simulator.plain(bits)
@@ -203,8 +203,8 @@ fn carried_lanes(
                     lane: at,
                 },
                 entry: lane,
-                own,
-                next: own,
+                at_head,
+                next: at_head,
                 step: None,
                 may_be_poison: !simulator.proves(is_not_poison, Effort::Quick),
                 may_be_undef: !simulator.is_steady(lane),
@@ -223,8 +223,7 @@ impl Carried {
             .unwrap_or(simulator.pointees(self.entry.provenance))
             .union(pointees);
         self.pointees = Some(all);
-        self.own.provenance = simulator.words.variable("object", NAME_WIDTH);
-        simulator.declare_pointees(self.own.provenance, all);
+        self.at_head.provenance = simulator.new_provenance(all);
     }
 
     /// Takes note of the lane at the back edge. Returns whether the iteration must be run again.
@@ -232,7 +231,7 @@ impl Carried {
         let is_not_poison = simulator.words.not(next.poison);
         let becomes_poison = !self.may_be_poison && !simulator.proves(is_not_poison, Effort::Quick);
         let pointees = simulator.pointees(next.provenance);
-        let moves = next.provenance != self.own.provenance
+        let moves = next.provenance != self.at_head.provenance
             && !self.pointees.is_some_and(|it| it.includes(pointees));
         self.next = next;
         self.may_be_poison |= becomes_poison;
@@ -250,7 +249,7 @@ pub fn explore(
     layout: &Layout,
     id: LoopId,
     entry: &Arrival,
-    known: &Effects,
+    known: &LoopEffects,
     start: u32,
     name: Word,
 ) -> Result<Exploration, Stop> {
@@ -294,11 +293,11 @@ impl Exploration {
         for it in &self.carried {
             *lane_mut(&mut head, it.slot) = Lane {
                 poison: if it.may_be_poison {
-                    it.own.poison
+                    it.at_head.poison
                 } else {
                     Word::FALSE
                 },
-                ..it.own
+                ..it.at_head
             };
         }
         let before = head.state.clone();
@@ -319,11 +318,7 @@ impl Exploration {
         self.effects.changes_epoch |= changes_epoch;
         self.effects.escaped |= back.state.escaped & !before.escaped;
         self.effects.uninitialised |= back.state.uninitialised & !before.uninitialised;
-        self.repeats = simulator.facts.paths.condition_given(
-            &mut simulator.words,
-            before.path,
-            back.state.path,
-        );
+        self.repeats = simulator.condition_given(before.path, back.state.path);
         simulator.resume(back.side, Role::Exploring, &back.state);
         let mut must_repeat = (&earlier.frame, earlier.escaped, earlier.uninitialised)
             != (
@@ -360,7 +355,7 @@ impl Exploration {
                 .iter()
                 .find(|it| it.next == *lane && !simulator.words.predates(lane.bits, self.start))
             {
-                (*lane, is_rewound) = (it.own, true);
+                (*lane, is_rewound) = (it.at_head, true);
             }
         }
         let mut results = Vec::new();
@@ -379,11 +374,15 @@ impl Exploration {
 
     fn find_steps(&mut self, simulator: &mut Simulator<'_>) {
         let mut unchanged = Substitution::default();
-        for it in self.carried.iter().filter(|it| it.next.bits == it.own.bits) {
-            unchanged.insert(it.own.bits, it.entry.bits);
+        for it in self
+            .carried
+            .iter()
+            .filter(|it| it.next.bits == it.at_head.bits)
+        {
+            unchanged.insert(it.at_head.bits, it.entry.bits);
         }
         for it in &mut self.carried {
-            let step = simulator.words.subtract(it.next.bits, it.own.bits);
+            let step = simulator.words.subtract(it.next.bits, it.at_head.bits);
             let step = unchanged.apply(&mut simulator.words, step);
             it.step =
                 (simulator.words.predates(step, self.start) && !it.may_be_undef).then_some(step);
@@ -395,7 +394,7 @@ impl Exploration {
         let mut substitution = Substitution::default();
         self.carried
             .iter()
-            .for_each(|it| substitution.insert(it.own.bits, image(it)));
+            .for_each(|it| substitution.insert(it.at_head.bits, image(it)));
         substitution
     }
 }

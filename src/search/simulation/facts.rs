@@ -4,7 +4,9 @@ use super::Detail;
 use super::exploration::{Carried, Exploration};
 use super::relations::is_function_of;
 use crate::rung::smt::simulation::Simulator;
-use crate::solver::words::{Kind, Linear, MAX_INTEGER_WIDTH, Sign, Substitution, Word, Words};
+use crate::solver::words::{
+    Fold, Kind, Linear, MAX_INTEGER_WIDTH, Sign, Substitution, Word, Words,
+};
 
 /// How many conditions of a loop give facts.
 const MAX_CONDITIONS: usize = 6;
@@ -30,6 +32,25 @@ fn after(words: &mut Words, it: &Carried, start: Word, iterations: Word) -> Opti
     let iterations = words.extend(Sign::Unsigned, words.width(start), iterations);
     let distance = words.multiply(iterations, it.step?);
     Some(words.add(start, distance))
+}
+
+/// A mask of the bits that the lane may ever have set. An iteration may pass its old value on.
+fn possible_bits(words: &mut Words, it: &Carried) -> u128 {
+    let mut mask = words.possible_bits(it.entry.bits);
+    for _ in 0..2 {
+        let constant = words.constant(words.width(it.at_head.bits), mask as i128);
+        let mut masked = Substitution::default();
+        masked.insert(
+            it.at_head.bits,
+            words.fold(Fold::And, &[it.at_head.bits, constant]),
+        );
+        let next = masked.apply(words, it.next.bits);
+        if words.possible_bits(next) & !mask == 0 {
+            return mask;
+        }
+        mask |= words.possible_bits(next);
+    }
+    mask | words.possible_bits(it.next.bits)
 }
 
 /// A loop with its part in a step.
@@ -62,8 +83,8 @@ impl Counted<'_> {
     /// `n`th then add `a * n + b * (n * (n - 1) / 2)`, where the product needs one more bit.
     pub fn quadratic(&self, words: &mut Words, index: usize) -> Option<Word> {
         let it = &self.exploration.carried[index];
-        let width = words.width(it.own.bits);
-        let added = words.subtract(it.next.bits, it.own.bits);
+        let width = words.width(it.at_head.bits);
+        let added = words.subtract(it.next.bits, it.at_head.bits);
         let [first, second] = [0, 1].map(|offset| self.shifted(words, offset).apply(words, added));
         let growth = words.subtract(second, first);
         let count = words.extend(Sign::Unsigned, width, self.count);
@@ -89,7 +110,7 @@ impl Counted<'_> {
         let mut substitution = Substitution::default();
         for (index, it) in self.exploration.carried.iter().enumerate() {
             if let Some(value) = self.induction(words, index, offset) {
-                substitution.insert(it.own.bits, value);
+                substitution.insert(it.at_head.bits, value);
             }
         }
         substitution
@@ -150,7 +171,7 @@ impl Counted<'_> {
         for it in exploration.carried.iter().filter(|it| {
             it.step.is_none() && !simulator.words.predates(it.next.bits, exploration.start)
         }) {
-            rewind.insert(it.next.bits, it.own.bits);
+            rewind.insert(it.next.bits, it.at_head.bits);
         }
         for condition in conditions(&simulator.words, exploration) {
             let words = &mut simulator.words;
@@ -171,13 +192,13 @@ impl Counted<'_> {
             let earlier = rewind.apply(words, condition);
             let mentions_stale = exploration.carried.iter().any(|it| {
                 it.step.is_none()
-                    && words.mentions(condition, it.own.bits)
+                    && words.mentions(condition, it.at_head.bits)
                     && !words
                         .reachable(&[condition], |_| true)
                         .contains(&it.next.bits)
             });
             let is_own = |word: Word| {
-                word == self.count || exploration.carried.iter().any(|it| it.own.bits == word)
+                word == self.count || exploration.carried.iter().any(|it| it.at_head.bits == word)
             };
             if !mentions_stale && is_function_of(simulator, earlier, exploration.start, is_own) {
                 let is_first = simulator.words.is_zero(self.count);
@@ -190,7 +211,7 @@ impl Counted<'_> {
         );
         let words = &mut simulator.words;
         for (it, start) in exploration.carried.iter().zip(&self.starts) {
-            let width = words.width(it.own.bits);
+            let width = words.width(it.at_head.bits);
             let is_inner_lane = exploration
                 .entry
                 .value(it.slot.id)
@@ -209,24 +230,23 @@ impl Counted<'_> {
                     own.extend(exact.and_then(|it| words.fits(&it, sign, width)));
                 }
             } else if it.slot.lane == 0
-                && it.own.provenance == no_object
+                && it.at_head.provenance == no_object
                 && !function.values[it.slot.id].ty.has_float()
             {
                 let zero = words.constant(width, 0);
-                let greatest =
-                    words.possible_bits(it.entry.bits) | words.possible_bits(it.next.bits);
+                let greatest = possible_bits(words, it);
                 let mut excluded = vec![match words.constant(width, greatest as i128) {
                     greatest if words.is_natural(greatest) => {
-                        words.less(Sign::Unsigned, greatest, it.own.bits)
+                        words.less(Sign::Unsigned, greatest, it.at_head.bits)
                     }
-                    _ => words.less(Sign::Signed, it.own.bits, zero),
+                    _ => words.less(Sign::Signed, it.at_head.bits, zero),
                 }];
                 if detail == Detail::Thorough {
-                    excluded.push(words.is_zero(it.own.bits));
+                    excluded.push(words.is_zero(it.at_head.bits));
                     for sign in Sign::BOTH {
                         excluded.extend([
-                            words.less(sign, it.own.bits, it.entry.bits),
-                            words.less(sign, it.entry.bits, it.own.bits),
+                            words.less(sign, it.at_head.bits, it.entry.bits),
+                            words.less(sign, it.entry.bits, it.at_head.bits),
                         ]);
                     }
                 }
@@ -234,7 +254,7 @@ impl Counted<'_> {
             }
             facts.extend(
                 own.into_iter()
-                    .map(|fact| vec![words.or(it.own.poison, fact)]),
+                    .map(|fact| vec![words.or(it.at_head.poison, fact)]),
             );
         }
         facts
@@ -256,9 +276,9 @@ impl Counted<'_> {
             .iter()
             .filter(|it| !it.may_be_undef && it.slot.lane == 0)
         {
-            let signed = words.offset(it.own.bits, 1 << (words.width(it.own.bits) - 1));
+            let signed = words.offset(it.at_head.bits, 1 << (words.width(it.at_head.bits) - 1));
             rankings.extend(
-                [it.own.bits, signed]
+                [it.at_head.bits, signed]
                     .into_iter()
                     .flat_map(|word| [word, words.not(word)]),
             );

@@ -5,7 +5,7 @@
 //! that this path avoids, or through a loop that the target has peeled, unrolled or deleted.
 
 use super::Plan;
-use super::progress::{Lessons, Progress};
+use super::progress::{LoopCache, Progress};
 use super::shapes::Shapes;
 use crate::ir::{BlockId, Definition, LoopId, Side, Terminator};
 use crate::proof::simulation::{Position, Snapshot, Walk};
@@ -19,8 +19,8 @@ const MAX_PEELED_FOR_PARTNER: u32 = 3;
 /// How many arms of the source's joins are run on for one block of the target, and how far.
 const MAX_ARMS: usize = 3;
 const BLOCKS_PAST_JOIN: usize = 6;
-/// How many are run of a loop whose trip count is plainly constant.
-const MAX_UNROLLED: u32 = 260;
+/// The most iterations that are unrolled of a loop with a constant trip count.
+pub const MAX_UNROLLED: u32 = 260;
 /// A longer loop that fills or copies an array becomes one call in the target, and not single stores.
 const MAX_UNROLLED_SWEEP: u64 = 64;
 /// At most this many runs of the target are kept from being joined.
@@ -33,7 +33,7 @@ pub struct Guide<'g, 'a> {
     pub shapes: &'g Shapes,
     pub plan: &'g Plan,
     pub progress: &'g mut Progress,
-    pub lessons: Lessons,
+    pub cache: LoopCache,
 }
 
 impl<'g, 'a> Guide<'g, 'a> {
@@ -48,14 +48,13 @@ impl<'g, 'a> Guide<'g, 'a> {
             shapes,
             plan,
             progress,
-            lessons: Lessons::default(),
+            cache: LoopCache::default(),
         }
     }
 
-    pub fn lead(mut self) -> Result<(), Stop> {
+    pub fn run(mut self) -> Result<(), Stop> {
         let result = self.follow();
-        self.progress.lacks_repeats = self.walk.simulator().lacks_repeated_choices();
-        self.progress.rereads_undef = self.walk.simulator().source_rereads_undef();
+        self.progress.better_hints = self.walk.simulator().better_hints();
         result
     }
 
@@ -182,7 +181,7 @@ impl<'g, 'a> Guide<'g, 'a> {
             let Some(arrival) = self.walk.join_target(position) else {
                 continue;
             };
-            self.progress.edge = Some(position.block);
+            self.progress.last_block = Some(position.block);
             let result = match self.loop_at(Side::Target, position) {
                 Some(id) => self.enter_loop(position, id, &arrival),
                 None => self.run_block(position, arrival.state.path),
@@ -208,7 +207,7 @@ impl<'g, 'a> Guide<'g, 'a> {
             return false;
         }
         let mut paused = self.source_positions();
-        paused.retain(|(_, id)| id.is_some_and(|it| self.lessons.paired.contains(&it)));
+        paused.retain(|(_, id)| id.is_some_and(|it| self.cache.paired.contains(&it)));
         let layout = &self.walk.layouts[Side::Target];
         let next =
             |block: &BlockId| match self.walk.simulator().pair.target.blocks[*block].terminator {
@@ -290,7 +289,7 @@ impl<'g, 'a> Guide<'g, 'a> {
                     Err(stop)
                 };
             };
-            self.suspect(id);
+            self.note_recent(id);
             let has_partner = self.has_partner(id, position);
             if has_partner
                 && !needs_event
@@ -303,7 +302,7 @@ impl<'g, 'a> Guide<'g, 'a> {
             if peeled == MAX_PEELED
                 || peeled == MAX_PEELED_FOR_PARTNER
                     && has_partner
-                    && !self.lessons.paired.contains(&id)
+                    && !self.cache.paired.contains(&id)
             {
                 return Err(first);
             } else if has_partner || !self.pass_loop(at, id, path, peeled)? {
@@ -343,7 +342,7 @@ impl<'g, 'a> Guide<'g, 'a> {
     /// The target may do before a join what the source does after it, as after PRE or jump threading.
     /// Runs the source on from the arms that are nearest to `path`, and returns whether there are any.
     fn look_past_joins(&mut self, path: Path) -> Result<bool, Stop> {
-        let paths = &self.walk.simulator().facts.paths;
+        let paths = &self.walk.simulator().paths();
         let arms = self
             .walk
             .joined()
@@ -361,9 +360,9 @@ impl<'g, 'a> Guide<'g, 'a> {
         Ok(!near.is_empty())
     }
 
-    pub fn suspect(&mut self, id: LoopId) {
-        self.progress.suspects.retain(|it| *it != id);
-        self.progress.suspects.insert(0, id);
+    pub fn note_recent(&mut self, id: LoopId) {
+        self.progress.recent_loops.retain(|it| *it != id);
+        self.progress.recent_loops.insert(0, id);
     }
 
     /// Runs one iteration of the loop at which the source is paused.
@@ -386,9 +385,14 @@ impl<'g, 'a> Guide<'g, 'a> {
         match self.constant_trip_count(paused, id, path)? {
             Some(count)
                 if count > MAX_UNROLLED_SWEEP
-                    && !self.lessons.paired.contains(&id)
+                    && !self.cache.paired.contains(&id)
                     && self.is_sweep(paused, id, path)?
-                    && self.summarise(paused, id, path, self.walk.source_role())? =>
+                    && self.prove_source_loop_alone(
+                        paused,
+                        id,
+                        path,
+                        self.walk.source_role(),
+                    )? =>
             {
                 Ok(true)
             }
@@ -404,13 +408,13 @@ impl<'g, 'a> Guide<'g, 'a> {
             // After a vector loop, a few iterations may be left.
             count
                 if count.is_none()
-                    && self.lessons.paired.contains(&id)
+                    && self.cache.paired.contains(&id)
                     && peeled + 1 < MAX_PEELED =>
             {
                 Ok(false)
             }
             _ if self.shapes[Side::Source][id].has_events => Ok(false),
-            _ => self.summarise(paused, id, path, self.walk.source_role()),
+            _ => self.prove_source_loop_alone(paused, id, path, self.walk.source_role()),
         }
     }
 
@@ -447,7 +451,7 @@ impl<'g, 'a> Guide<'g, 'a> {
         self.advance_source(Path::ROOT)?;
         while let Some(&(paused, id)) = self.paused_loops(Path::ROOT).first() {
             let role: Role = self.walk.source_role();
-            if !self.summarise(paused, id, Path::ROOT, role)? {
+            if !self.prove_source_loop_alone(paused, id, Path::ROOT, role)? {
                 return Err(Stop::Unproved {
                     obligation: Obligation::Termination,
                     at: None,

@@ -3,7 +3,8 @@
 //! | File | Job |
 //! |---|---|
 //! | `guide` | Says which block runs next, and what to do when the target is stuck |
-//! | `steps` | Pairs two loops, and repairs their invariant until it is inductive |
+//! | `pairing` | Finds the source's loop for one of the target |
+//! | `steps` | Repairs an invariant until it is inductive |
 //! | `shapes` | What can be said of a loop without running it |
 //! | `exploration` | Runs one iteration of a loop on variables |
 //! | `strides` | How many iterations of each loop make a step |
@@ -19,6 +20,7 @@ mod exploration;
 mod facts;
 mod guess;
 mod guide;
+mod pairing;
 mod progress;
 mod relations;
 mod shapes;
@@ -40,7 +42,7 @@ use rustc_hash::FxHashMap;
 use shapes::Shape;
 
 /// How many walks are attempted.
-const MAX_ATTEMPTS: usize = 6;
+const MAX_ATTEMPTS: usize = 7;
 
 /// How much an invariant says.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -106,7 +108,7 @@ pub fn search(
             ..plan
         };
         let mut progress = Progress::default();
-        let lead = |walk: &mut Walk<'_>| Guide::new(walk, &shapes, &brief, &mut progress).lead();
+        let lead = |walk: &mut Walk<'_>| Guide::new(walk, &shapes, &brief, &mut progress).run();
         match simulation.attempt(
             brief.hints,
             brief.effort,
@@ -122,7 +124,7 @@ pub fn search(
     for _ in 0..MAX_ATTEMPTS {
         let mut progress = Progress::default();
         let result = simulation.attempt(plan.hints, plan.effort, budget, |walk| {
-            Guide::new(walk, &shapes, &plan, &mut progress).lead()
+            Guide::new(walk, &shapes, &plan, &mut progress).run()
         });
         let Err(stop) = result else {
             return Ok(progress.invariants);
@@ -133,21 +135,19 @@ pub fn search(
         let has_other_cut = |id: &LoopId| {
             plan.failed_cuts.get(id).map_or(1, |it| it + 1) < shapes[0][*id].cuts.len()
         };
-        if !matches!(stop, Stop::Unproved { .. }) || progress.edge.is_none() {
+        if !matches!(stop, Stop::Unproved { .. }) || progress.last_block.is_none() {
             break;
-        } else if progress.lacks_repeats && !plan.hints.repeats_choices {
-            plan.hints.repeats_choices = true;
-        } else if progress.rereads_undef && !plan.hints.merges_reads {
-            plan.hints.merges_reads = true;
+        } else if let Some(hints) = progress.better_hints {
+            plan.hints = hints;
         } else if let Some(id) = progress
-            .suspects
+            .recent_loops
             .iter()
             .copied()
             .take(2)
             .find(has_other_cut)
         {
             *plan.failed_cuts.entry(id).or_default() += 1;
-        } else if plan.detail < Detail::Thorough && !progress.suspects.is_empty() {
+        } else if plan.detail < Detail::Thorough && !progress.recent_loops.is_empty() {
             plan.detail = Detail::Thorough;
         } else {
             break;

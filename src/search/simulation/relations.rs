@@ -10,6 +10,9 @@ use crate::solver::words::{Effort, Kind, Sign, Substitution, Word};
 use rustc_hash::FxHashSet;
 
 const TRACE_LENGTH: usize = 3;
+/// What each step after the first adds to the score of a lane that agrees there. All else adds less.
+const AGREEING_STEP: u32 = 10;
+const SAME_TRACE: u32 = (TRACE_LENGTH as u32 - 1) * AGREEING_STEP;
 /// How many relations are kept for one lane.
 const MAX_RELATIONS: usize = 3;
 /// How many words of an iteration are compared with a lane that equals no other.
@@ -73,7 +76,7 @@ pub fn is_function_of(
 
 fn variables<'c>(carried: impl Iterator<Item = &'c Carried>) -> FxHashSet<Word> {
     carried
-        .flat_map(|it| [it.own.bits, it.own.poison, it.own.provenance])
+        .flat_map(|it| [it.at_head.bits, it.at_head.poison, it.at_head.provenance])
         .collect()
 }
 
@@ -106,7 +109,7 @@ impl Matcher<'_, '_> {
     }
 
     /// The lanes of `pool`, which are over the variables of the loop on this `side`, that `wanted` may
-    /// equal. Each comes with a score, which is above 10 if more than the start agrees.
+    /// equal. Each comes with a score, which is above [`AGREEING_STEP`] if more than the start agrees.
     fn rank(
         &mut self,
         side: usize,
@@ -114,8 +117,8 @@ impl Matcher<'_, '_> {
         wanted: &Carried,
         may_prove: bool,
     ) -> Vec<(u32, Lane)> {
-        let trace = self.tracers[1 - side].trace(self.simulator, wanted.own.bits);
-        let width = self.simulator.words.width(wanted.own.bits);
+        let trace = self.tracers[1 - side].trace(self.simulator, wanted.at_head.bits);
+        let width = self.simulator.words.width(wanted.at_head.bits);
         let is_pointer =
             |simulator: &Simulator<'_>, lane: Lane| lane.provenance != simulator.no_object();
         let starts_anywhere = |lane: Lane, simulator: &Simulator<'_>| {
@@ -127,9 +130,9 @@ impl Matcher<'_, '_> {
             let origin = self.explorations[side]
                 .carried
                 .iter()
-                .find(|it| it.own.bits == lane.bits);
+                .find(|it| it.at_head.bits == lane.bits);
             if !is_same_width && (origin.is_none() || is_pointer(self.simulator, lane))
-                || is_pointer(self.simulator, lane) != is_pointer(self.simulator, wanted.own)
+                || is_pointer(self.simulator, lane) != is_pointer(self.simulator, wanted.at_head)
             {
                 continue;
             }
@@ -150,7 +153,7 @@ impl Matcher<'_, '_> {
                                 == names[1 - side].names[wanted.slot.id]
                     });
                     ranked.push((
-                        10 * agreeing
+                        AGREEING_STEP * agreeing
                             + 4 * u32::from(starts_alike)
                             + 2 * u32::from(is_same_width)
                             + u32::from(is_namesake),
@@ -179,9 +182,9 @@ impl Matcher<'_, '_> {
                 Some(step) => words.sum(
                     words.width(step),
                     0,
-                    &[(it.own.bits, 1), (step, iterations as i128)],
+                    &[(it.at_head.bits, 1), (step, iterations as i128)],
                 ),
-                None => it.own.bits,
+                None => it.at_head.bits,
             });
             let location = Location {
                 address: advance.apply(words, access.location.address),
@@ -190,10 +193,9 @@ impl Matcher<'_, '_> {
             let is_known = |word: Word| {
                 is_function_of(self.simulator, word, source.start, |it| known.contains(&it))
             };
-            let has_size = self
-                .simulator
-                .constant_size(location)
-                .is_some_and(|it| 8 * it == u64::from(self.simulator.words.width(wanted.own.bits)));
+            let has_size = self.simulator.constant_size(location).is_some_and(|it| {
+                8 * it == u64::from(self.simulator.words.width(wanted.at_head.bits))
+            });
             if !has_size
                 || !is_known(location.address)
                 || !self
@@ -303,23 +305,23 @@ pub fn guess(
     if detail == Detail::Thorough {
         let source = &explorations[0];
         let inductions = variables(source.carried.iter().filter(|it| it.step.is_some()));
-        for (it, its) in source.carried.iter().zip(&mut relations[0]) {
+        for (it, guesses) in source.carried.iter().zip(&mut relations[0]) {
             let is_delayed = it.step.is_none()
                 && is_function_of(simulator, it.next.bits, source.start, |word| {
                     inductions.contains(&word)
                 });
-            its.extend(is_delayed.then_some(Relation::Delayed));
+            guesses.extend(is_delayed.then_some(Relation::Delayed));
         }
     }
     if let [alone] = explorations {
         let inductions = variables(alone.carried.iter().filter(|it| it.step.is_some()));
-        for (it, its) in alone.carried.iter().zip(&mut relations[0]) {
-            let added = simulator.words.subtract(it.next.bits, it.own.bits);
+        for (it, guesses) in alone.carried.iter().zip(&mut relations[0]) {
+            let added = simulator.words.subtract(it.next.bits, it.at_head.bits);
             let is_quadratic = it.step.is_none()
                 && is_function_of(simulator, added, alone.start, |word| {
                     inductions.contains(&word)
                 });
-            its.extend(is_quadratic.then_some(Relation::Quadratic));
+            guesses.extend(is_quadratic.then_some(Relation::Quadratic));
         }
     }
     if let [source, target] = explorations {
@@ -331,8 +333,8 @@ pub fn guess(
         };
         let used = relate_target(&mut matcher, &mut relations[1]);
         // The source's other values may be functions of the target's that are left, as a sum is.
-        let is_left = |(_, its): &(&Carried, &Vec<Relation>)| {
-            !matches!(its.first(), Some(Relation::Equals(_)))
+        let is_left = |(_, guesses): &(&Carried, &Vec<Relation>)| {
+            !matches!(guesses.first(), Some(Relation::Equals(_)))
         };
         let left = variables(
             target
@@ -343,16 +345,16 @@ pub fn guess(
                 .map(|(it, _)| it),
         );
         let mut pool = None;
-        for (wanted, its) in source
+        for (wanted, guesses) in source
             .carried
             .iter()
             .zip(&mut relations[0])
-            .filter(|(it, _)| it.step.is_none() && !used.contains(&it.own.bits))
+            .filter(|(it, _)| it.step.is_none() && !used.contains(&it.at_head.bits))
         {
             let pool = pool.get_or_insert_with(|| matcher.pool(1, &left));
             let mut ranked = matcher.rank(1, pool, wanted, false);
-            ranked.retain(|(score, lane)| *score > 20 || target.results.contains(lane));
-            its.extend(
+            ranked.retain(|(score, lane)| *score > SAME_TRACE || target.results.contains(lane));
+            guesses.extend(
                 ranked
                     .into_iter()
                     .take(MAX_RELATIONS)
@@ -363,7 +365,7 @@ pub fn guess(
     relations
         .iter_mut()
         .flatten()
-        .for_each(|its| its.push(Relation::Free));
+        .for_each(|guesses| guesses.push(Relation::Free));
     relations
 }
 
@@ -378,7 +380,7 @@ fn relate_target(
         crate::rung::smt::simulation::Role::Exploring,
         &target.entry.state,
     );
-    let own = Vec::from_iter(source.carried.iter().map(|it| it.own));
+    let own = Vec::from_iter(source.carried.iter().map(|it| it.at_head));
     let is_vector = |exploration: &Exploration, it: &Carried| {
         exploration
             .entry
@@ -388,9 +390,9 @@ fn relate_target(
     let has_source_vectors = source.carried.iter().any(|it| is_vector(source, it));
     let mut pool = None;
     let mut used = FxHashSet::default();
-    for (wanted, its) in target.carried.iter().zip(relations) {
+    for (wanted, guesses) in target.carried.iter().zip(relations) {
         if wanted.step.is_some() {
-            *its = vec![Relation::Affine(matcher.shared_start(wanted))];
+            *guesses = vec![Relation::Affine(matcher.shared_start(wanted))];
         }
         let is_new_vector = is_vector(target, wanted) && !has_source_vectors;
         let mut ranked = matcher.rank(0, &own, wanted, !is_new_vector && wanted.step.is_none());
@@ -400,30 +402,45 @@ fn relate_target(
         });
         let is_of_induction = |lane: &Lane| {
             source.carried.iter().any(|it| {
-                it.step.is_some() && matcher.simulator.words.mentions(lane.bits, it.own.bits)
+                it.step.is_some() && matcher.simulator.words.mentions(lane.bits, it.at_head.bits)
             })
         };
-        ranked.retain(|(score, lane)| !is_new_vector && (*score > 20 || !is_of_induction(lane)));
+        ranked.retain(|(score, lane)| {
+            !is_new_vector && (*score > SAME_TRACE || !is_of_induction(lane))
+        });
         if wanted.step.is_some() {
             // What looks invariant in one function may come from memory in the other.
             let exact = ranked
                 .iter()
-                .find(|(score, lane)| *score > 20 && !is_of_induction(lane));
-            let has_twin = source
+                .find(|(score, lane)| *score > SAME_TRACE && !is_of_induction(lane));
+            let has_counterpart = source
                 .carried
                 .iter()
                 .any(|it| (it.entry.bits, it.step) == (wanted.entry.bits, wanted.step));
             let exact = exact
-                .filter(|_| !has_twin)
+                .filter(|_| !has_counterpart)
                 .map(|(_, lane)| Relation::Equals(*lane));
-            // So may a counter.
+            // With a step that is not constant, no fact shows that a narrow counter does not wrap.
+            let is_widened = |(score, lane): &&(u32, Lane)| {
+                *score > SAME_TRACE
+                    && matches!(matcher.simulator.words[lane.bits].kind, Kind::Extend(_))
+            };
+            let has_variable_step = wanted
+                .step
+                .is_some_and(|it| matcher.simulator.words.value(it).is_none());
+            let widened = ranked
+                .iter()
+                .find(is_widened)
+                .filter(|_| has_variable_step && !has_counterpart);
+            let exact = exact.or(widened.map(|(_, lane)| Relation::Equals(*lane)));
+            // A counter may be kept in memory too.
             let is_written = |relation: &Relation| matches!(relation, Relation::Loaded(extent) if source.effects.frame.iter().any(|it| it.location == extent.location));
-            its.splice(
+            guesses.splice(
                 0..0,
                 exact.or_else(|| matcher.loads_of(wanted, 0).into_iter().find(is_written)),
             );
-        } else if ranked.first().is_some_and(|(score, _)| *score > 20) {
-            its.extend(
+        } else if ranked.first().is_some_and(|(score, _)| *score > SAME_TRACE) {
+            guesses.extend(
                 ranked
                     .iter()
                     .take(MAX_RELATIONS)
@@ -435,33 +452,33 @@ fn relate_target(
             let computed = matcher
                 .rank(0, pool, wanted, false)
                 .into_iter()
-                .filter(|(score, _)| *score > 20);
+                .filter(|(score, _)| *score > SAME_TRACE);
             let equals = |(_, lane): (u32, Lane)| Relation::Equals(lane);
             let (likely, unlikely): (Vec<_>, _) = ranked.into_iter().partition(|(score, _)| {
-                *score > 10 || matcher.simulator.words.value(wanted.entry.bits).is_some()
+                *score > AGREEING_STEP || matcher.simulator.words.value(wanted.entry.bits).is_some()
             });
-            its.extend(computed.take(1).chain(likely).map(equals));
-            its.extend(matcher.loads_of(wanted, 0));
-            its.extend(unlikely.into_iter().map(equals));
-            its.truncate(MAX_RELATIONS);
+            guesses.extend(computed.take(1).chain(likely).map(equals));
+            guesses.extend(matcher.loads_of(wanted, 0));
+            guesses.extend(unlikely.into_iter().map(equals));
+            guesses.truncate(MAX_RELATIONS);
         } else if matcher
             .simulator
             .words
             .is_application_of("load", wanted.entry.bits)
         {
-            its.extend(
+            guesses.extend(
                 matcher
                     .loads_of(wanted, wanted.slot.lane)
                     .into_iter()
                     .take(1),
             );
         }
-        if let Some(Relation::Equals(lane)) = its.first() {
+        if let Some(Relation::Equals(lane)) = guesses.first() {
             used.extend(
                 source
                     .carried
                     .iter()
-                    .map(|it| it.own.bits)
+                    .map(|it| it.at_head.bits)
                     .filter(|it| matcher.simulator.words.mentions(lane.bits, *it)),
             );
         }

@@ -1,26 +1,21 @@
-//! Pairs a loop of the target with one of the source, and repairs their invariant until a step keeps
-//! it.
+//! Runs a step of one loop or of two, and repairs its invariant until the step keeps it.
 
-use super::exploration::{self, Effects, Exploration};
+use super::exploration::{self, Exploration, LoopEffects};
 use super::facts::Counted;
 use super::guess::Guess;
-use super::guide::Guide;
-use super::{Detail, describe, strides, sweeps};
+use super::guide::{Guide, MAX_UNROLLED};
+use super::{describe, sweeps};
 use crate::ir::{LoopId, Side};
-use crate::proof::simulation::{Cut, Position};
-use crate::rung::smt::simulation::{Arrival, Obligation, Role, Stop, Violation};
-use crate::solver::words::{Effort, NAME_WIDTH, Path};
+use crate::proof::simulation::{Position, SteppedLoop};
+use crate::rung::smt::simulation::{Arrival, Obligation, Role, Stop, UnprovedPart};
+use crate::solver::words::{NAME_WIDTH, Path};
 
 /// How often one invariant is weakened.
 const MAX_REPAIRS: usize = 24;
-/// How many times the source is moved on in search of a partner for a loop of the target.
-const MAX_MOVES: u32 = 8;
-/// How many iterations of one loop are peeled in that search.
-const MAX_PEELED: u32 = 2;
-/// A loop of the target without a partner is run for at most this many iterations.
-const MAX_TARGET_ITERATIONS: u32 = 40;
+/// How many times the source is moved on at the end of a step.
+const MAX_MOVES_TO_CATCH_UP: u32 = 32;
 
-fn unproved(obligation: Obligation) -> Stop {
+pub fn unproved(obligation: Obligation) -> Stop {
     Stop::Unproved {
         obligation,
         at: None,
@@ -28,7 +23,7 @@ fn unproved(obligation: Obligation) -> Stop {
 }
 
 impl Guide<'_, '_> {
-    fn explore(&mut self, entries: &[(LoopId, &Arrival)]) -> Result<Vec<Exploration>, Stop> {
+    pub fn explore(&mut self, entries: &[(LoopId, &Arrival)]) -> Result<Vec<Exploration>, Stop> {
         let layouts = self.walk.layouts;
         let mut entries = Vec::from_iter(entries.iter().map(|(id, it)| (*id, Arrival::clone(it))));
         entries[0].1 = self.walk.at_start_of_step(entries[0].0, &entries[0].1);
@@ -39,7 +34,7 @@ impl Guide<'_, '_> {
             for (id, entry) in entries {
                 let known = explorations
                     .last()
-                    .map_or(Effects::default(), |it| it.effects.clone());
+                    .map_or(LoopEffects::default(), |it| it.effects.clone());
                 explorations.push(exploration::explore(
                     simulator,
                     &layouts[entry.side],
@@ -78,7 +73,7 @@ impl Guide<'_, '_> {
                 count,
                 starts,
             }
-            .trip_count(&mut simulator.words, 260)
+            .trip_count(&mut simulator.words, MAX_UNROLLED)
         }))
     }
 
@@ -96,7 +91,7 @@ impl Guide<'_, '_> {
 
     /// Takes the source alone through the loop at which it is paused, by an invariant. Returns whether
     /// it could.
-    pub fn summarise(
+    pub fn prove_source_loop_alone(
         &mut self,
         paused: Position,
         id: LoopId,
@@ -112,7 +107,7 @@ impl Guide<'_, '_> {
             .explore(|simulator| Guess::new(simulator, &explorations, &[1], self.plan.detail));
         match self.prove_step(
             &mut guess,
-            &[Cut {
+            &[SteppedLoop {
                 id,
                 position: paused,
                 stride: 1,
@@ -127,194 +122,11 @@ impl Guide<'_, '_> {
         }
     }
 
-    /// Gets the target through the loop `id`, at whose header it has this `arrival`.
-    pub fn enter_loop(
-        &mut self,
-        position: Position,
-        id: LoopId,
-        arrival: &Arrival,
-    ) -> Result<(), Stop> {
-        let path = arrival.state.path;
-        if let Some(iterations) = self
-            .lessons
-            .target_iterations
-            .get_mut(&id)
-            .filter(|it| **it > 0)
-        {
-            *iterations -= 1;
-            if !self.walk.prune(Side::Target, position, Effort::Cases) {
-                *iterations = 0;
-                return Ok(());
-            }
-            return self.run_block(position, path);
-        }
-        let snapshot = self.walk.snapshot();
-        let mut failure = None;
-        let mut peeled = 0;
-        for _ in 0..MAX_MOVES {
-            self.advance_source(path)?;
-            let paused = self.paused_loops(path);
-            let Some(&(at, source)) = paused.first() else {
-                break;
-            };
-            self.suspect(source);
-            let likeness = |other: LoopId| {
-                self.shapes[Side::Source][other].likeness(&self.shapes[Side::Target][id])
-            };
-            let is_paired_later = self.walk.layouts[Side::Source]
-                .loops
-                .all
-                .iter_enumerated()
-                .any(|(other, it)| {
-                    let comes_later = self.shapes[Side::Source][source].reaches[it.header]
-                        || it.parent == Some(source);
-                    comes_later && likeness(other) > 2 * likeness(source)
-                });
-            if paused.len() == 1 && !is_paired_later {
-                let cuts = [(source, at), (id, position)].map(|(id, position)| Cut {
-                    id,
-                    position,
-                    stride: 1,
-                });
-                match self.pair_loops(cuts, arrival, peeled) {
-                    Err(stop @ Stop::Unproved { .. }) => {
-                        _ = failure.get_or_insert((
-                            stop,
-                            self.progress.edge,
-                            self.progress.relation.clone(),
-                        ))
-                    }
-                    result => return result,
-                }
-                if self.plan.detail == Detail::Relations {
-                    break;
-                } else if peeled < MAX_PEELED && self.progress.failed_at_entry {
-                    peeled += 1;
-                    self.peel(at, path)?;
-                    continue;
-                } else if !self.has_other_source_loop(source, id) {
-                    break;
-                }
-            }
-            peeled = 0;
-            match self.pass_loop(at, source, path, 0) {
-                Ok(true) => {}
-                Ok(false) => self.peel(at, path)?,
-                Err(Stop::Unproved { .. }) => self.peel(at, path)?,
-                Err(stop) => return Err(stop),
-            }
-        }
-        self.walk.restore(&snapshot);
-        let Some((stop, edge, relation)) = failure else {
-            if self
-                .lessons
-                .target_iterations
-                .insert(id, MAX_TARGET_ITERATIONS)
-                .is_none()
-            {
-                return Ok(());
-            }
-            self.lessons.target_iterations.insert(id, 0);
-            return Err(unproved(Obligation::Arrival));
-        };
-        (self.progress.edge, self.progress.relation) = (edge, relation);
-        Err(stop)
-    }
-
-    /// Whether a loop of the source after `source` is at least as like the target's loop `id`.
-    fn has_other_source_loop(&self, source: LoopId, id: LoopId) -> bool {
-        let loops = self.walk.layouts.each_ref().map(|it| &it.loops.all);
-        let likeness = |other: LoopId| {
-            self.shapes[Side::Source][other].likeness(&self.shapes[Side::Target][id])
-        };
-        let later = loops[0]
-            .iter_enumerated()
-            .filter(|(_, it)| self.shapes[Side::Source][source].reaches[it.header]);
-        let later_in_target = loops[1]
-            .iter()
-            .filter(|it| self.shapes[Side::Target][id].reaches[it.header]);
-        later
-            .clone()
-            .any(|(other, _)| likeness(other) >= likeness(source))
-            && (later.count() > later_in_target.count() || self.plan.detail == Detail::Thorough)
-    }
-
-    fn pair_loops(
-        &mut self,
-        mut cuts: [Cut; 2],
-        target: &Arrival,
-        peeled: u32,
-    ) -> Result<(), Stop> {
-        let path = target.state.path;
-        let tests_ranges = self.walk.simulator().has_new_scopes()
-            && self.shapes[Side::Target][cuts[1].id].has_scopes;
-        if tests_ranges
-            && self.plan.detail > Detail::Relations
-            && !self.shapes[Side::Source][cuts[0].id].has_events
-        {
-            // A test for overlap is sound only because the source's last accesses are in bounds.
-            self.summarise(cuts[0].position, cuts[0].id, path, Role::LookingAhead)?;
-        }
-        if self.plan.detail > Detail::Relations {
-            self.walk.look_ahead(cuts[0].position, path, cuts[0].id)?;
-        }
-        let source = self
-            .walk
-            .join_source(cuts[0].position, path)
-            .ok_or(unproved(Obligation::Arrival))?;
-        let explorations = self.explore(&[(cuts[0].id, &source), (cuts[1].id, target)])?;
-        let mut failure = None;
-        self.progress.failed_at_entry = true;
-        let strides = self
-            .walk
-            .explore(|simulator| strides::guess(simulator, [&explorations[0], &explorations[1]]));
-        let detail = match self.lessons.thorough.contains(&cuts[0].id) {
-            true => Detail::Thorough,
-            false => self.plan.detail,
-        };
-        let mut attempts = Vec::from_iter(strides.iter().map(|it| (*it, detail)));
-        match detail {
-            Detail::Relations => attempts.truncate(1),
-            Detail::Facts if peeled == 0 => attempts.insert(1, (strides[0], Detail::Thorough)),
-            _ => {}
-        }
-        for (strides, detail) in attempts {
-            let mut guess = self
-                .walk
-                .explore(|simulator| Guess::new(simulator, &explorations, &strides, detail));
-            let has_relation = guess.has_relation();
-            [cuts[0].stride, cuts[1].stride] = strides;
-            let result = self.prove_step(&mut guess, &cuts, path, Role::Leading, peeled);
-            self.progress.failed_at_entry = !has_relation;
-            match result {
-                Err(stop @ Stop::Unproved { .. }) => {
-                    _ = failure.get_or_insert((
-                        stop,
-                        self.progress.edge,
-                        self.progress.relation.clone(),
-                    ))
-                }
-                Err(stop) => return Err(stop),
-                Ok(()) => {
-                    self.lessons.paired.insert(cuts[0].id);
-                    self.lessons
-                        .thorough
-                        .extend((detail == Detail::Thorough).then_some(cuts[0].id));
-                    self.prune_source(cuts[0].id, strides[0] > 1);
-                    return Ok(());
-                }
-            }
-        }
-        let (stop, edge, relation) = failure.ok_or(unproved(Obligation::Arrival))?;
-        (self.progress.edge, self.progress.relation) = (edge, relation);
-        Err(stop)
-    }
-
     /// Runs a step under ever weaker invariants, until one is kept. If none is, nothing has changed.
-    fn prove_step(
+    pub fn prove_step(
         &mut self,
         guess: &mut Guess<'_>,
-        cuts: &[Cut],
+        cuts: &[SteppedLoop],
         path: Path,
         role: Role,
         peeled: u32,
@@ -327,7 +139,7 @@ impl Guide<'_, '_> {
             guess.detail,
         );
         guess.failed_facts = self
-            .lessons
+            .cache
             .failed_facts
             .get(&key)
             .cloned()
@@ -348,7 +160,7 @@ impl Guide<'_, '_> {
                     described..described,
                     (role == Role::Leading).then_some(description),
                 );
-                self.lessons
+                self.cache
                     .failed_facts
                     .insert(key, std::mem::take(&mut guess.failed_facts));
                 return Ok(());
@@ -368,18 +180,18 @@ impl Guide<'_, '_> {
             tracing::debug!(?violations);
             let worst = violations
                 .iter()
-                .find(|it| !matches!(it, Violation::Fact(_)))
+                .find(|it| !matches!(it, UnprovedPart::Fact(_)))
                 .unwrap_or(&violations[0]);
             let clause = describe::violation(self.walk.simulator(), &invariant, worst);
             stop = unproved(worst.obligation());
-            if matches!(worst, Violation::Definition(..)) {
+            if matches!(worst, UnprovedPart::Definition(..)) {
                 lost_relation.get_or_insert(clause.clone());
             }
             self.progress.relation = lost_relation.clone().or(Some(clause));
-            self.progress.edge = cuts
+            self.progress.last_block = cuts
                 .get(1)
                 .map(|it| it.position.block)
-                .or(self.progress.edge);
+                .or(self.progress.last_block);
             let weaken = |simulator: &mut _| {
                 violations.iter().fold(false, |has_changed, it| {
                     guess.weaken(simulator, it) | has_changed
@@ -394,11 +206,11 @@ impl Guide<'_, '_> {
 
     fn run_step(
         &mut self,
-        cuts: &[Cut],
+        cuts: &[SteppedLoop],
         path: Path,
         role: Role,
         invariant: crate::rung::smt::simulation::Invariant,
-    ) -> Result<Vec<Violation>, Stop> {
+    ) -> Result<Vec<UnprovedPart>, Stop> {
         let violations = self.walk.open_step(cuts, path, role, invariant)?;
         if !violations.is_empty() {
             return Ok(violations);
@@ -412,12 +224,12 @@ impl Guide<'_, '_> {
     }
 
     /// Takes the source through the loops that it has left in this step, where the target repeats.
-    fn catch_up(&mut self, cut: Cut) -> Result<(), Stop> {
+    fn catch_up(&mut self, cut: SteppedLoop) -> Result<(), Stop> {
         let end = self.walk.layouts[Side::Target].position(cut.stride, cut.position.block);
         let Some(path) = self.walk.join_target(end).map(|it| it.state.path) else {
             return Ok(());
         };
-        for peeled in 0..4 * MAX_MOVES {
+        for peeled in 0..MAX_MOVES_TO_CATCH_UP {
             self.advance_source(path)?;
             let Some(&(paused, id)) = self.paused_loops(path).first() else {
                 break;

@@ -9,12 +9,18 @@ use indexmap::IndexMap;
 const MAX_STRIDE: u128 = 256;
 const MAX_GUESSES: usize = 3;
 
+// The weight of a vote for two strides, by what suggests them.
+const BY_ADDRESS: u32 = 6;
+const BY_COUNTER_WITH_SAME_START: u32 = 4;
+const BY_BYTES_WRITTEN: u32 = 3;
+const BY_COUNTER: u32 = 2;
+
 /// How far each address moves in one iteration, on a sample, by its provenance.
 fn address_speeds(simulator: &mut Simulator<'_>, exploration: &Exploration) -> Vec<(Word, u128)> {
     let words = &mut simulator.words;
     let mut advance = exploration.substitution(|it| {
         it.step
-            .map_or(it.own.bits, |step| words.add(it.own.bits, step))
+            .map_or(it.at_head.bits, |step| words.add(it.at_head.bits, step))
     });
     let mut speeds = Vec::new();
     for access in &exploration.accesses {
@@ -60,8 +66,8 @@ pub fn guess(simulator: &mut Simulator<'_>, explorations: [&Exploration; 2]) -> 
     for (provenance, speed) in target {
         source
             .iter()
-            .filter(|(its, _)| *its == provenance)
-            .for_each(|(_, its_speed)| vote(*its_speed, speed, 6));
+            .filter(|(src_provenance, _)| *src_provenance == provenance)
+            .for_each(|(_, src_speed)| vote(*src_speed, speed, BY_ADDRESS));
     }
     let [source, target] = explorations.map(|exploration| {
         let scalars = exploration.carried.iter().filter(|it| it.slot.lane == 0);
@@ -71,12 +77,20 @@ pub fn guess(simulator: &mut Simulator<'_>, explorations: [&Exploration; 2]) -> 
         )
     });
     for (speed, start) in target {
-        source.iter().for_each(|(its_speed, its_start)| {
-            vote(*its_speed, speed, if start == *its_start { 4 } else { 2 })
+        source.iter().for_each(|(src_speed, src_start)| {
+            vote(
+                *src_speed,
+                speed,
+                if start == *src_start {
+                    BY_COUNTER_WITH_SAME_START
+                } else {
+                    BY_COUNTER
+                },
+            )
         });
     }
     let [source, target] = explorations.map(|it| bytes_written(simulator, it));
-    vote(source, target, 3);
+    vote(source, target, BY_BYTES_WRITTEN);
     votes.sort_by(|_, first, _, second| second.cmp(first));
     let best = votes[0];
     votes

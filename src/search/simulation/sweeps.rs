@@ -19,7 +19,7 @@ fn array_of(
         .substitution(|it| it.entry.bits)
         .apply(words, address);
     let second = exploration
-        .substitution(|it| words.add(it.entry.bits, it.step.unwrap_or(it.own.bits)))
+        .substitution(|it| words.add(it.entry.bits, it.step.unwrap_or(it.at_head.bits)))
         .apply(words, address);
     let distance = words.subtract(second, first);
     let speed = simulator.samples.small_value(&simulator.words, distance);

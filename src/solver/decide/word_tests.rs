@@ -103,7 +103,7 @@ fn only_a_goal_that_follows_from_the_facts_is_proved() {
         let effort = [Effort::Logic, Effort::Quick, Effort::Cases, Effort::Bits][seed as usize % 4];
         let scope = Scope {
             path,
-            grants_premises: false,
+            premise: Word::TRUE,
         };
         let query = Query {
             scope,

@@ -15,8 +15,8 @@ const MAX_SCANNED: usize = 64;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Scope {
     pub path: Path,
-    /// Whether the premise of every fact may be taken to hold.
-    pub grants_premises: bool,
+    /// A premise that holds, and with it those that it [implies](Facts::order_premise).
+    pub premise: Word,
 }
 
 /// Says that `condition` holds wherever `path` and `premise` do.
@@ -40,6 +40,9 @@ pub enum FactId {
 #[derive(Default)]
 pub struct Facts {
     pub paths: Paths,
+    /// The premises as a tree, in which each implies its ancestors, and the node of each.
+    premises: Paths,
+    premise_nodes: FxHashMap<Word, Path>,
     /// The conditions of paths, and axioms. They survive [`Self::roll_back`].
     lasting: Vec<Fact>,
     /// A fact that was rolled back leaves a gap, so that the indexes stay valid.
@@ -55,7 +58,7 @@ pub struct Facts {
 
 /// How a fact is added.
 #[derive(Clone, Copy, PartialEq)]
-enum Role {
+enum FactKind {
     Lasting,
     Assumed,
     Principal,
@@ -108,18 +111,40 @@ impl Facts {
             return existing;
         }
         let path = self.paths.add_child(parent, condition);
-        self.add(words, path, Word::TRUE, condition, Role::Lasting);
+        self.add(words, path, Word::TRUE, condition, FactKind::Lasting);
         path
+    }
+
+    /// Notes that `premise` implies the premise `earlier`.
+    pub fn order_premise(&mut self, premise: Word, earlier: Word) {
+        let parent = self.premise_node(earlier);
+        self.premise_nodes
+            .entry(premise)
+            .or_insert_with(|| self.premises.add_child(parent, premise));
+    }
+
+    fn premise_node(&self, premise: Word) -> Path {
+        self.premise_nodes
+            .get(&premise)
+            .copied()
+            .unwrap_or(Path::ROOT)
+    }
+
+    /// The strongest premise that each of the two implies.
+    pub fn common_premise(&self, first: Word, second: Word) -> Word {
+        let [first, second] = [first, second].map(|it| self.premise_node(it));
+        self.premises
+            .condition(self.premises.common_ancestor(first, second))
     }
 
     /// Adds a condition that always holds.
     pub fn axiom(&mut self, words: &mut Words, condition: Word) {
-        self.add(words, Path::ROOT, Word::TRUE, condition, Role::Lasting);
+        self.add(words, Path::ROOT, Word::TRUE, condition, FactKind::Lasting);
     }
 
     /// Adds that `condition` holds wherever `path` and `premise` do.
     pub fn assume(&mut self, words: &mut Words, path: Path, premise: Word, condition: Word) {
-        self.add(words, path, premise, condition, Role::Assumed);
+        self.add(words, path, premise, condition, FactKind::Assumed);
         if condition == Word::FALSE && path != Path::ROOT {
             let avoids_it = words.not(self.paths.condition(path));
             self.assume(words, self.paths.parent(path), premise, avoids_it);
@@ -134,13 +159,13 @@ impl Facts {
         premise: Word,
         condition: Word,
     ) {
-        self.add(words, path, premise, condition, Role::Principal);
+        self.add(words, path, premise, condition, FactKind::Principal);
     }
 
     /// Like [`Self::assume`], for a condition that was proved. It is found only by looking it up,
     /// and so does not crowd out the facts from which it follows.
     pub fn remember(&mut self, words: &mut Words, path: Path, premise: Word, condition: Word) {
-        self.add(words, path, premise, condition, Role::Lemma);
+        self.add(words, path, premise, condition, FactKind::Lemma);
     }
 
     pub fn checkpoint(&self) -> usize {
@@ -156,7 +181,14 @@ impl Facts {
         self.assumed[checkpoint..].fill(None);
     }
 
-    fn add(&mut self, words: &mut Words, path: Path, premise: Word, condition: Word, role: Role) {
+    fn add(
+        &mut self,
+        words: &mut Words,
+        path: Path,
+        premise: Word,
+        condition: Word,
+        kind: FactKind,
+    ) {
         let mut waiting = vec![condition];
         while let Some(condition) = waiting.pop() {
             let (atom, holds) = words.literal(condition);
@@ -168,8 +200,8 @@ impl Facts {
             let mut known = self.listed(&self.stating, atom);
             let is_known = known.any(|(id, fact)| {
                 subsumes(fact)
-                    && role != Role::Principal
-                    && (role != Role::Lasting || matches!(id, FactId::Lasting(_)))
+                    && kind != FactKind::Principal
+                    && (kind != FactKind::Lasting || matches!(id, FactId::Lasting(_)))
             });
             drop(known);
             if condition == Word::TRUE || is_known {
@@ -177,30 +209,30 @@ impl Facts {
             }
             let conjuncts = words.conjuncts(atom);
             let is_split = holds && conjuncts.is_some();
-            let is_indexed = role != Role::Lemma && !is_split;
+            let is_indexed = kind != FactKind::Lemma && !is_split;
             let unknowns = is_indexed.then(|| words.unknowns(atom)).flatten();
             let fact = Fact {
                 path,
                 premise,
                 condition,
                 unknowns: unknowns.unwrap_or_default(),
-                is_principal: role == Role::Principal && !is_split,
+                is_principal: kind == FactKind::Principal && !is_split,
             };
-            let id = match role {
-                Role::Lasting => FactId::Lasting(self.lasting.len() as u32),
+            let id = match kind {
+                FactKind::Lasting => FactId::Lasting(self.lasting.len() as u32),
                 _ => FactId::Assumed(self.assumed.len() as u32),
             };
             self.stating.entry(atom).or_default().push(id);
             for unknown in &fact.unknowns {
-                let index = if role == Role::Assumed {
+                let index = if kind == FactKind::Assumed {
                     &mut self.about
                 } else {
                     &mut self.principal
                 };
                 index.entry(*unknown).or_default().push(id);
             }
-            match role {
-                Role::Lasting => self.lasting.push(fact),
+            match kind {
+                FactKind::Lasting => self.lasting.push(fact),
                 _ => self.assumed.push(Some(fact)),
             }
             if is_split {
@@ -277,8 +309,13 @@ impl Facts {
             (fact.condition, fact.premise) == (premise, Word::TRUE)
                 && self.paths.is_within(scope.path, fact.path)
         };
-        scope.grants_premises
-            || premise == Word::TRUE
+        let is_implied = |node: &Path| {
+            self.premises
+                .is_within(self.premise_node(scope.premise), *node)
+        };
+        premise == Word::TRUE
+            || premise == scope.premise
+            || self.premise_nodes.get(&premise).is_some_and(is_implied)
             || self.listed(&self.stating, premise).any(states_it)
     }
 

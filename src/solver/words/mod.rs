@@ -234,6 +234,13 @@ impl Words {
         self.node(Kind::Apply(index as u32), width, operands)
     }
 
+    /// Like [`Self::apply`], with a function that no other operands are given to. So equal operands do not
+    /// make two such words equal.
+    pub fn apply_distinct(&mut self, name: &str, width: u32, operands: &[Word]) -> Word {
+        let number = self.apply(name, width, operands).index();
+        self.apply(&format!("{name}#{number}"), width, operands)
+    }
+
     pub fn is_application_of(&self, name: &str, word: Word) -> bool {
         matches!(self[word].kind, Kind::Apply(index) if self.function_names[index as usize] == name)
     }

@@ -5,12 +5,12 @@
 //! next and proposes the invariants. [`Walk`] sees to it that every run of the target is covered, and
 //! `rung/smt/simulation` poses the small verification conditions that each instruction needs.
 
-mod header;
 mod order;
+mod signature;
 mod walk;
 
 pub use order::{Layout, Position};
-pub use walk::{Cut, Snapshot, Walk};
+pub use walk::{Snapshot, SteppedLoop, Walk};
 
 use crate::ir::{Loops, Objects, Pair};
 use crate::proof::smt::{
@@ -36,14 +36,19 @@ impl Prover for Solver<'_> {
     }
 }
 
+/// Evidence that a walk has covered every run of the target.
+struct Completed {
+    /// The proof needs values from memory not to be undef.
+    may_spread_undef: bool,
+}
+
 /// What the search may do while it looks for a simulation.
 pub struct Simulation<'r, 'a> {
     smt: SmtChecker<'a>,
     solver: &'r mut Solver<'a>,
     objects: &'r Objects,
     pub layouts: &'r [Layout; 2],
-    /// Once a walk is complete, whether its proof needs values from memory not to be undef.
-    proved: Option<bool>,
+    completed: Option<Completed>,
 }
 
 impl SmtSession<'_> {
@@ -83,10 +88,11 @@ impl SmtSession<'_> {
                 Layout::new(&pair.source, source),
                 Layout::new(&pair.target, target),
             ],
-            proved: None,
+            completed: None,
         };
         let invariants = search(&mut simulation)?;
-        let may_spread_undef = simulation.proved.ok_or(SimulationFailure::Exhausted)?;
+        let Completed { may_spread_undef } =
+            simulation.completed.ok_or(SimulationFailure::NoInvariant)?;
         Ok(SmtProof {
             method: ProofMethod::Simulation,
             invariants,
@@ -127,10 +133,10 @@ impl<'a> Simulation<'_, 'a> {
             settings,
             budget.clone(),
         )?;
-        header::check(&simulator)?;
+        signature::check(&simulator)?;
         let mut walk = Walk::new(simulator, self.layouts)?;
         guide(&mut walk)?;
-        self.proved = Some(walk.finish()?);
+        self.completed = Some(walk.finish()?);
         Ok(())
     }
 }

@@ -55,7 +55,7 @@ impl Layout {
     }
 
     /// Whether the blocks from the header of the loop `id` up to `cut` change nothing and make no
-    /// choice. A run at `cut` then shows a state at the header, and that it leads to `cut`.
+    /// choice. The invariant can then be stated at the header, and a step may assume their conditions.
     pub fn only_tests_before(&self, function: &Function, id: LoopId, cut: BlockId) -> bool {
         let this = &self.loops.all[id];
         let is_test = |value: &ValueId| match &function.values[*value].definition {

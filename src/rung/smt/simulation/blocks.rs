@@ -310,7 +310,9 @@ impl Simulator<'_> {
     fn join_into(&mut self, role: Role, first: &mut Arrival, second: &Arrival) {
         self.resume(first.side, role, &first.state);
         // What is proved about the join holds whatever either arm has called.
-        self.state.history = self.common_history(first.state.history, second.state.history);
+        self.state.history = self
+            .facts
+            .common_premise(first.state.history, second.state.history);
         let (path, selector) = self.join_paths(first.state.path, second.state.path);
         first.state = self.either_state(path, selector, &first.state, &second.state);
         let values = first

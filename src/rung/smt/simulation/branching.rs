@@ -2,7 +2,7 @@
 //! equivalent, since the source's facts and accesses are filed under those.
 
 use super::{Role, Simulator, Stop};
-use crate::solver::words::{Effort, Path, Substitution, Word};
+use crate::solver::words::{Effort, Path, Paths, Substitution, Word};
 use rustc_hash::FxHashSet;
 
 /// How many of the source's paths are considered for one of the target.
@@ -24,6 +24,22 @@ pub struct Branching {
 }
 
 impl Simulator<'_> {
+    pub fn paths(&self) -> &Paths {
+        &self.facts.paths
+    }
+
+    /// The path on which `parent` and `condition` hold.
+    pub fn child_path(&mut self, parent: Path, condition: Word) -> Path {
+        self.facts.child(&mut self.words, parent, condition)
+    }
+
+    /// The condition that a run on the path `context` is on `path` too.
+    pub fn condition_given(&mut self, context: Path, path: Path) -> Word {
+        self.facts
+            .paths
+            .condition_given(&mut self.words, context, path)
+    }
+
     /// The path on which the current one goes on under `condition`, or `None` if it plainly cannot.
     pub fn narrow(&mut self, condition: Word) -> Option<Path> {
         let path = self.state.path;
@@ -143,7 +159,7 @@ impl Simulator<'_> {
         conditions.map(|it| self.narrow(it))
     }
 
-    /// Whether no run is proved to take the current path. If so, that is noted at the branch into it.
+    /// Whether the current path is proved infeasible. If so, that is noted at the branch into it.
     pub fn rule_out_path(&mut self, effort: Effort) -> bool {
         let is_unreachable = self.is_unreachable(effort);
         if is_unreachable {

@@ -91,7 +91,7 @@ impl Simulator<'_> {
                 !effects.ends_epoch && !self.widened(pointees).overlaps(effects.writes)
             }
         };
-        self.insist(Obligation::CallSlot, is_apart)?;
+        self.require_true(Obligation::CallSlot, is_apart)?;
         let access =
             |kind: AccessKind| Access::new(slot.locations[1], kind, slot.align, Tags::NONE);
         let read = match effects.reads.tracked & slot.temporary != 0 {

@@ -246,9 +246,9 @@ impl Simulator<'_> {
                 .map(|side| self.pair.functions()[side].attributes_at(ids[side], Some(at)));
             is_implied &= implies_writable(&known, &claimed) && known[0].is_passed_like(claimed[0]);
         }
-        self.insist(Obligation::CallAttributes, is_implied)?;
+        self.require_true(Obligation::CallAttributes, is_implied)?;
         let reaches_stack = reach.tracked & self.memory.objects.stack != 0;
-        self.insist(
+        self.require_true(
             Obligation::Tail,
             calls[0].site.is_tail || !calls[1].site.is_tail || !reaches_stack,
         )?;
@@ -332,9 +332,9 @@ impl Simulator<'_> {
         let varies = lanes.iter().any(|it| self.may_be_undef(*it));
         let mut result = Value::new();
         for (at, output) in outputs.iter().enumerate() {
-            let mut part = |part: &str, width: u32| {
-                self.words
-                    .apply(&format!("{name}.{part}{at}"), width, &inputs)
+            let mut part = |part: &str, width: u32| match (format!("{name}.{part}{at}"), part) {
+                (name, "varying") => self.leaf_word(&name, width, &inputs),
+                (name, _) => self.words.apply(&name, width, &inputs),
             };
             let (bits, poison, provenance) = (
                 part(if varies { "varying" } else { "result" }, output.width),

@@ -2,9 +2,9 @@
 //! unless it is rolled back.
 
 use super::memory::{Access, Change, Content, Entry, Extent, Havoc, ObjectSet, Pointees};
-use super::{Arrival, Checkpoint, Lane, Location, Role, Simulator};
+use super::{Arrival, Checkpoint, Hints, Lane, Location, Role, Simulator};
 use crate::ir::Side;
-use crate::solver::words::Word;
+use crate::solver::words::{NAME_WIDTH, Word};
 
 impl Simulator<'_> {
     /// Forgets what `arrival` holds within `frame`.
@@ -31,7 +31,7 @@ impl Simulator<'_> {
         arrival.state = self.state.clone();
     }
 
-    /// What a load of `location` would give at `arrival`.
+    /// What a load of `extent` would give at `arrival`.
     pub fn content_at(&mut self, arrival: &Arrival, extent: &Extent) -> Lane {
         self.resume(arrival.side, Role::Exploring, &arrival.state);
         self.read(
@@ -76,6 +76,28 @@ impl Simulator<'_> {
             .filter(|(_, it)| !it.is_paired)
             .map(|(at, _)| 1 << at)
             .sum()
+    }
+
+    /// A new provenance, which may name these objects.
+    pub fn new_provenance(&mut self, pointees: Pointees) -> Word {
+        let provenance = self.words.variable("object", NAME_WIDTH);
+        self.declare_pointees(provenance, pointees);
+        provenance
+    }
+
+    /// The hints of this walk, with the first that it has shown a need for.
+    pub fn better_hints(&self) -> Option<Hints> {
+        let mut hints = self.settings.hints;
+        let needs = [
+            (&mut hints.repeats_choices, self.lacks_repeated_choices()),
+            (&mut hints.merges_reads, self.values.undef.source_rereads),
+            (&mut hints.reads_far, self.memory.has_stopped_at_merge),
+        ];
+        let (hint, _) = needs
+            .into_iter()
+            .find(|(is_set, is_needed)| !**is_set && *is_needed)?;
+        *hint = true;
+        Some(hints)
     }
 
     pub fn no_object(&self) -> Word {

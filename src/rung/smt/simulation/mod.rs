@@ -10,7 +10,25 @@
 //! or a call violates an attribute. It shows that the source makes the same access or call, with the
 //! same attributes or stronger ones. It therefore proves, and never refutes.
 //!
-//! `proof/rules/simulation` decides which block runs when.
+//! `search/simulation` chooses the order of the blocks, and `proof/rules/simulation` sees to it that
+//! every run of the target is covered. Start reading at [`Simulator::run_block`].
+//!
+//! | File | Job |
+//! |---|---|
+//! | `blocks` | Runs a block, and joins the arrivals at one |
+//! | `state` | What a function has besides its SSA values |
+//! | `obligations` | Assumes or proves a condition at the current instruction |
+//! | `branching` | Splits and joins path conditions |
+//! | `versioning` | Values that a run-time test makes constant |
+//! | `values` | Instructions that only compute; undef and other choices |
+//! | `attributes` | Attributes that say what a value is |
+//! | `memory` | Objects, accesses, and the comparison of two memories |
+//! | `calls`, `call_slots` | What a callee can reach, and when two calls are the same |
+//! | `events` | Matches the calls, allocations and exits of the two functions |
+//! | `invariant` | Opens and closes a step of a loop |
+//! | `exploration` | What the search may ask, besides running a block |
+//!
+//! Samples and nearness only pick which equality to try. Nothing is taken over without a proof.
 
 mod attributes;
 mod blocks;
@@ -28,9 +46,10 @@ mod values;
 mod versioning;
 
 pub use blocks::{Arrival, Liveness};
-pub use invariant::{Head, Invariant, Meaning, Overlay, Slot, Violation};
+pub use invariant::{Head, Invariant, Meaning, Slot, SunkStore, UnprovedPart};
 pub use memory::{
-    Access, AccessKind, Content, Extent, Location, ObjectSet, Pointees, Sweep, Swept, Tags, Version,
+    Access, AccessKind, Content, Extent, Location, MAX_SCALAR_BYTES, ObjectSet, Pointees, Sweep,
+    Swept, Tags, Version,
 };
 pub use obligations::{Obligation, Prover, Stop};
 pub use state::State;
@@ -43,6 +62,9 @@ use crate::solver::words::{Effort, Facts, Samples, Word, Words};
 use index_vec::{IndexVec, index_vec};
 use invariant::OpenStep;
 use rustc_hash::FxHashMap;
+
+/// A reduction has a summand for each lane and each iteration of a step.
+const MAX_REDUCTION_OPERANDS: usize = 400;
 
 /// What the pair may be given, and how the source makes its choices.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -64,6 +86,8 @@ pub struct Hints {
     pub repeats_choices: bool,
     /// Whether the source reads undef once where an instruction uses it twice, as in `add %x, %x`.
     pub merges_reads: bool,
+    /// Whether a load looks into many merges of memory, as is needed if the target has made it on each arm.
+    pub reads_far: bool,
     /// Whether the target tests pointers for overlap, which makes it worth asking the solver whether
     /// accesses through unrelated pointers are apart.
     pub tests_overlap: bool,
@@ -97,7 +121,7 @@ pub struct Simulator<'a> {
     pub effort_limit: Effort,
 
     pub words: Words,
-    pub facts: Facts,
+    facts: Facts,
     pub samples: Samples,
 
     side: Side,
@@ -114,7 +138,7 @@ pub struct Simulator<'a> {
     /// The arguments, which both functions share.
     arguments: Vec<Value>,
     /// For a variable of an open step, one for its value in another iteration.
-    twins: FxHashMap<Word, Word>,
+    in_other_iteration: FxHashMap<Word, Word>,
 
     branching: branching::Branching,
     values: values::Values,
@@ -142,9 +166,9 @@ impl<'a> Simulator<'a> {
         budget: Budget,
     ) -> Result<Simulator<'a>, Stop> {
         let mut words = Words::default();
-        // A reduction has a summand for each lane and each iteration of a step.
+
         if pair.has_cycle() || pair.functions().iter().any(|it| it.widest_value() > 1) {
-            words.max_operands = 400;
+            words.max_operands = MAX_REDUCTION_OPERANDS;
         }
         let mut memory = memory::Memory::new(pair, objects, &mut words)?;
         Ok(Simulator {
@@ -166,7 +190,7 @@ impl<'a> Simulator<'a> {
             open_steps: Vec::new(),
             variables_before_loops: None,
             arguments: Vec::new(),
-            twins: FxHashMap::default(),
+            in_other_iteration: FxHashMap::default(),
             branching: Default::default(),
             values: Default::default(),
             memory,

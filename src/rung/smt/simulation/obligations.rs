@@ -6,7 +6,8 @@ use crate::ir::{Side, ValueId};
 use crate::runtime::budget::{Budget, Exhausted};
 use crate::solver::words::{Effort, Facts, Path, Query, Scope, Word, Words};
 
-/// Decides the simulation's verification conditions. An answer of `true` is trusted.
+/// Decides the simulation's verification conditions. An answer of `true` is trusted. Another SMT solver
+/// goes in `solver/backend`, and not here.
 pub trait Prover {
     fn proves(
         &mut self,
@@ -40,16 +41,16 @@ macro_rules! obligations {
 }
 
 obligations! {
-    Header "the target's header states no more than the source's"
+    Signature "the target has no attribute on itself, its parameters or its result that the source lacks"
     Defined "the target has no undefined behaviour"
     NotUndef "the operand does not depend on undef"
     Bits "the values are equal"
     NotPoison "the target's value is poison only if the source's is"
     Provenance "the pointers have the same provenance"
-    Event "the source makes the same call, or leaves in the same way"
+    Event "the source makes the same call, return or unwind here"
     EventOrder "the calls come in the same order"
     CallAttributes "the call claims no more than the source's"
-    CallSlot "the callee cannot reach the buffer that stands for a temporary in another way"
+    CallSlot "the callee has no other access to the call slot that replaces the source's temporary"
     Tail "the `tail` callee cannot reach the stack"
     Memory "the memories are equal"
     Readable "the source accesses these bytes too"
@@ -58,11 +59,11 @@ obligations! {
     AliasTags "the source's access has the same alias metadata, or stronger"
     Scopes "accesses in separate alias scopes never overlap"
     Lifetime "a local object is alive wherever the source's is"
-    Arrival "the source reaches its loop whenever the target does"
+    Arrival "the matching loop of the source is entered and repeats whenever this one does"
     Relation "a loop-carried value is what the invariant says"
     Fact "a fact of the invariant holds"
-    Frame "the loop writes only where its invariant says"
-    Effects "the loop has only the effects that its invariant lists"
+    Frame "the loop's stores stay within those that were inferred"
+    Effects "the loop's calls and escapes stay within those that were inferred"
     Termination "the loop ends"
 }
 
@@ -76,6 +77,8 @@ pub enum Stop {
     },
     /// The pair has something that the simulation does not cover, described as a noun phrase.
     Unsupported(&'static str),
+    /// The search has asked for a step that the rule does not allow, or has left some runs unfinished.
+    InvalidGuess,
     /// A run that looks ahead has reached an event.
     AtEvent,
     Exhausted,
@@ -95,12 +98,12 @@ pub struct Validity {
 }
 
 impl Simulator<'_> {
-    /// The target may use a fact of the source only once it has returned from the calls that the
-    /// source made before. The source itself always has.
+    /// A fact may be used only where the calls that came before it are known to have returned. That holds
+    /// for the source too: what it proves, the target may use.
     pub(super) fn scope(&self) -> Scope {
         Scope {
             path: self.state.path,
-            grants_premises: !self.is_following(),
+            premise: self.state.history,
         }
     }
 
@@ -178,13 +181,13 @@ impl Simulator<'_> {
         self.proves_given(Word::TRUE, goal, effort)
     }
 
-    /// Whether no run is proved to take the current path.
+    /// Whether the current path is proved infeasible.
     pub fn is_unreachable(&mut self, effort: Effort) -> bool {
         self.proves(Word::FALSE, effort)
     }
 
     /// Fails unless `holds`.
-    pub fn insist(&self, obligation: Obligation, holds: bool) -> Result<(), Stop> {
+    pub fn require_true(&self, obligation: Obligation, holds: bool) -> Result<(), Stop> {
         if holds || self.drops(obligation) {
             return Ok(());
         }
@@ -206,7 +209,7 @@ impl Simulator<'_> {
         assumed: Word,
         goal: Word,
     ) -> Result<(), Stop> {
-        // Only values need the solver for bits.
+        // These may depend on any arithmetic, so they get all the budget. The rest get a brief attempt.
         let effort = match obligation {
             Obligation::Defined | Obligation::Bits | Obligation::NotPoison | Obligation::Scopes => {
                 Effort::Full
@@ -221,7 +224,7 @@ impl Simulator<'_> {
                 "unproved"
             );
         }
-        self.insist(obligation, holds)
+        self.require_true(obligation, holds)
     }
 
     pub(super) fn require(&mut self, obligation: Obligation, goal: Word) -> Result<(), Stop> {

@@ -107,6 +107,8 @@ impl Simulator<'_> {
         let definition = self.words.ite(selector, arms[0], arms[1]);
         let axiom = self.words.implies(definition, history);
         self.facts.axiom(&mut self.words, axiom);
+        let common = self.facts.common_premise(then, otherwise);
+        self.facts.order_premise(history, common);
         history
     }
 }

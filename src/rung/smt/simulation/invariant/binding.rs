@@ -68,22 +68,22 @@ impl Simulator<'_> {
         }
     }
 
-    /// Applies the overlays to the current memory, if any step has run. One without a content has
+    /// Applies the sunk stores to the current memory, if any step has run. One without a content has
     /// that of `source`, or at the head an unknown one.
-    pub(super) fn apply_overlays(
+    pub(super) fn apply_sunk_stores(
         &mut self,
         invariant: &Invariant,
         binding: &mut Binding,
         source: Option<&State>,
     ) {
         let before = self.state.memory.clone();
-        for overlay in &invariant.overlays {
+        for sunk_store in &invariant.sunk_stores {
             let mut bound = |extent: Extent| Extent {
                 location: extent.location.map(|it| self.bound_location(binding, it)),
                 ..extent
             };
-            let extent = bound(overlay.extent);
-            let content = match overlay.content {
+            let extent = bound(sunk_store.extent);
+            let content = match sunk_store.content {
                 Some(Content::Copied { version, from }) => Content::Copied {
                     version,
                     from: bound(from),

@@ -4,8 +4,8 @@
 //! head. It defines the loop-carried values of both functions as words over those, and states facts
 //! about them. A step replaces the parameters by new variables.
 //!
-//! A definition stands for the source's value if it refines it, and for the target's if it is refined
-//! by it. So the functions that go on from the head are no further apart than the real ones.
+//! A value of the source must be refined by its definition, and a definition by the target's value.
+//! Refinement is transitive, so a proof about the definitions holds of the real values.
 
 mod binding;
 mod restating;
@@ -42,8 +42,8 @@ pub enum Meaning {
 
 /// A store that the source has made, and the target has put off.
 #[derive(Clone, Copy, Debug)]
-pub struct Overlay {
-    /// It has a location.
+pub struct SunkStore {
+    /// Its `location` is never `None`.
     pub extent: Extent,
     /// `None` if nothing is known of what the source has stored.
     pub content: Option<Content>,
@@ -59,7 +59,7 @@ pub struct Invariant {
     /// What a load of each location gives.
     pub contents: Vec<(Location, Lane)>,
     /// After the first step, the source's memory is the target's with these stores.
-    pub overlays: Vec<Overlay>,
+    pub sunk_stores: Vec<SunkStore>,
     /// All that a loop of the source alone writes, in the region of memory that it sweeps.
     pub sweep: Option<Sweep>,
     /// Where the loops may write. The memories agree there, but for the objects in `unrelated`.
@@ -77,14 +77,15 @@ pub struct Invariant {
 
 /// A part of an invariant that was not proved.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Violation {
+pub enum UnprovedPart {
     /// The definition of a lane. The obligation says whether its bits, poison or provenance failed.
     Definition(Slot, Obligation),
     /// The lane that a parameter means may depend on undef, or may point to these objects.
     Varies(Slot),
     Pointees(Slot, Pointees),
-    /// By their positions.
+    /// An index into [`Invariant::facts`].
     Fact(usize),
+    /// An index into [`Invariant::contents`].
     Content(usize),
     Frame(Extent),
     /// The memories, in a region that is private to these objects, or else in the shared one.
@@ -98,18 +99,18 @@ pub enum Violation {
     Other(Obligation),
 }
 
-impl Violation {
+impl UnprovedPart {
     pub fn obligation(&self) -> Obligation {
         match self {
-            Violation::Definition(..)
-            | Violation::Varies(_)
-            | Violation::Pointees(..)
-            | Violation::Content(_) => Obligation::Relation,
-            Violation::Fact(_) => Obligation::Fact,
-            Violation::Frame(_) => Obligation::Frame,
-            Violation::Memory(_) => Obligation::Memory,
-            Violation::Effects { .. } => Obligation::Effects,
-            Violation::Other(obligation) => *obligation,
+            UnprovedPart::Definition(..)
+            | UnprovedPart::Varies(_)
+            | UnprovedPart::Pointees(..)
+            | UnprovedPart::Content(_) => Obligation::Relation,
+            UnprovedPart::Fact(_) => Obligation::Fact,
+            UnprovedPart::Frame(_) => Obligation::Frame,
+            UnprovedPart::Memory(_) => Obligation::Memory,
+            UnprovedPart::Effects { .. } => Obligation::Effects,
+            UnprovedPart::Other(obligation) => *obligation,
         }
     }
 }

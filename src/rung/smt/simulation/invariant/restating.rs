@@ -58,10 +58,7 @@ impl Simulator<'_> {
     ) {
         self.resume_at(role, &head.arrivals);
         let Some(arrival) = repeating else { return };
-        let repeats =
-            self.facts
-                .paths
-                .condition_given(&mut self.words, self.state.path, arrival.state.path);
+        let repeats = self.condition_given(self.state.path, arrival.state.path);
         let ends = self.words.not(repeats);
         self.assume_principal(ends);
         let zero = (self.words[ends].kind == Kind::IsZero).then(|| self.words[ends].operands[0]);
@@ -93,7 +90,7 @@ impl Simulator<'_> {
             }
             if simplified != last {
                 let parent = self.facts.paths.parent(arrival.state.path);
-                arrival.state.path = self.facts.child(&mut self.words, parent, simplified);
+                arrival.state.path = self.child_path(parent, simplified);
                 self.on_path(arrival.state.path, |this| this.assume(last));
             }
         }

@@ -1,6 +1,6 @@
 //! Opens an arbitrary step of a loop, checks its end, and closes it as the last one.
 
-use super::{Binding, Head, Invariant, OpenStep, Slot, Violation};
+use super::{Binding, Head, Invariant, OpenStep, Slot, UnprovedPart};
 use crate::ir::Side;
 use crate::rung::smt::simulation::memory::{Change, Havoc, Pointees, members};
 use crate::rung::smt::simulation::{Arrival, Obligation, Role, Simulator, Stop};
@@ -14,14 +14,14 @@ impl Simulator<'_> {
         role: Role,
         mut entries: Vec<Arrival>,
         invariant: Invariant,
-    ) -> Result<Result<Head, Vec<Violation>>, Stop> {
+    ) -> Result<Result<Head, Vec<UnprovedPart>>, Stop> {
         let may_sweep = entries.len() == 1 && !invariant.has_events && !invariant.changes_epoch;
         if !self.is_well_formed(&invariant)
             || invariant
                 .sweep
                 .is_some_and(|it| !may_sweep || self.element_size(&it).is_none())
         {
-            return Err(Stop::Unsupported("an invariant that is not well formed"));
+            return Err(Stop::InvalidGuess);
         }
         self.resume_at(role, &entries);
         self.align_arrivals(&mut entries)?;
@@ -90,10 +90,7 @@ impl Simulator<'_> {
         let [source, target] = arrivals else {
             return Ok(());
         };
-        let arrives =
-            self.facts
-                .paths
-                .condition_given(&mut self.words, target.state.path, source.state.path);
+        let arrives = self.condition_given(target.state.path, source.state.path);
         self.require(Obligation::Arrival, arrives)?;
         let follows_same = self
             .words
@@ -166,10 +163,10 @@ impl Simulator<'_> {
                 self.change(self.memory.objects.locals[index].region, Change::Havoc(own));
             }
             if side == Side::Source {
-                self.apply_overlays(invariant, binding, None);
+                self.apply_sunk_stores(invariant, binding, None);
             }
             if side == Side::Source
-                || invariant.overlays.is_empty()
+                || invariant.sunk_stores.is_empty()
                     && arrival.state.memory == entries[0].state.memory
                     && invariant.unrelated == 0
             {
@@ -207,10 +204,7 @@ impl Simulator<'_> {
 
     /// Takes it that every run of a step comes to `arrival`, and moves that to the step's `path`.
     pub fn assume_arrival(&mut self, role: Role, arrival: &mut Arrival, path: Path) {
-        let arrives = self
-            .facts
-            .paths
-            .condition_given(&mut self.words, path, arrival.state.path);
+        let arrives = self.condition_given(path, arrival.state.path);
         arrival.state.path = path;
         self.resume(arrival.side, role, &arrival.state);
         self.assume_principal(arrives);
@@ -224,7 +218,7 @@ impl Simulator<'_> {
         head: &Head,
         mut next: Vec<Arrival>,
         must_end: bool,
-    ) -> Result<Vec<Violation>, Stop> {
+    ) -> Result<Vec<UnprovedPart>, Stop> {
         let invariant = &head.invariant;
         self.resume_at(role, &next);
         self.align_arrivals(&mut next)?;
@@ -241,7 +235,7 @@ impl Simulator<'_> {
                     || self.has_swept_next(&it, &head.entries[0].state.memory, head.variables[0])
             });
             violations.extend(
-                (!is_swept || !invariant.overlays.is_empty()).then_some(Violation::Memory(0)),
+                (!is_swept || !invariant.sunk_stores.is_empty()).then_some(UnprovedPart::Memory(0)),
             );
         }
         if violations.is_empty() && must_end && !self.drops(Obligation::Termination) {
@@ -261,7 +255,7 @@ impl Simulator<'_> {
             };
             violations.extend(
                 (!invariant.rankings.iter().any(falls))
-                    .then_some(Violation::Other(Obligation::Termination)),
+                    .then_some(UnprovedPart::Other(Obligation::Termination)),
             );
         }
         self.budget.spend(1)?;

@@ -1,6 +1,6 @@
 //! Finds the parts of an invariant that do not hold, on entry to a loop or after a step.
 
-use super::{Binding, Head, Invariant, Meaning, Slot, Violation, lane_at};
+use super::{Binding, Head, Invariant, Meaning, Slot, UnprovedPart, lane_at};
 use crate::ir::Side;
 use crate::rung::smt::simulation::memory::{Content, Extent, Location, Pointees};
 use crate::rung::smt::simulation::{Arrival, Lane, Obligation, Simulator, Stop};
@@ -10,7 +10,7 @@ use rustc_hash::FxHashSet;
 
 impl Simulator<'_> {
     /// Whether nothing but a whole definition depends on undef, and the frame is the same in each
-    /// step and has the overlays in it.
+    /// step and has the sunk stores in it.
     pub(super) fn is_well_formed(&mut self, invariant: &Invariant) -> bool {
         let is_parameter = |word: &Word| invariant.parameters.iter().any(|(it, _)| it == word);
         let varying = invariant
@@ -33,9 +33,9 @@ impl Simulator<'_> {
         );
         let mut steady = [&invariant.facts[..], &invariant.rankings].concat();
         steady.extend(invariant.contents.iter().flat_map(|(it, _)| words_of(it)));
-        for overlay in &invariant.overlays {
-            steady.extend(overlay.extent.location.iter().flat_map(words_of));
-            match overlay.content.as_ref().unwrap_or(&Content::Undef) {
+        for sunk_store in &invariant.sunk_stores {
+            steady.extend(sunk_store.extent.location.iter().flat_map(words_of));
+            match sunk_store.content.as_ref().unwrap_or(&Content::Undef) {
                 Content::Scalar(lane) | Content::Repeated(lane) => lanes.push(lane),
                 Content::Copied { from, .. } => {
                     steady.extend(from.location.iter().flat_map(words_of))
@@ -76,12 +76,12 @@ impl Simulator<'_> {
             && !parts(&steady).iter().any(|it| varying.contains(it))
             && !parts(&frame).iter().any(is_parameter)
             && invariant.unrelated & !self.memory.objects.stack == 0
-            && invariant.overlays.iter().all(|overlay| {
-                overlay.extent.location.is_some()
+            && invariant.sunk_stores.iter().all(|sunk_store| {
+                sunk_store.extent.location.is_some()
                     && invariant
                         .frame
                         .iter()
-                        .any(|it| self.extent_includes(it, &overlay.extent))
+                        .any(|it| self.extent_includes(it, &sunk_store.extent))
             })
     }
 
@@ -113,7 +113,7 @@ impl Simulator<'_> {
         arrivals: &[Arrival],
         entries: &[Arrival],
         previous: Option<&[Word]>,
-    ) -> Result<(Vec<Violation>, Binding), Stop> {
+    ) -> Result<(Vec<UnprovedPart>, Binding), Stop> {
         let mut violations = Vec::new();
         let mut binding = Binding {
             substitution: Substitution::default(),
@@ -121,11 +121,7 @@ impl Simulator<'_> {
             is_later: Word::of(previous.is_some()),
         };
         for (at, &(parameter, meaning)) in invariant.parameters.iter().enumerate() {
-            let lane = |slot: Slot| {
-                lane_at(arrivals, slot).ok_or(Stop::Unsupported(
-                    "an invariant about a value that is not live",
-                ))
-            };
+            let lane = |slot: Slot| lane_at(arrivals, slot).ok_or(Stop::InvalidGuess);
             let image = match (meaning, previous) {
                 (Meaning::Count, Some(variables)) => self.words.offset(variables[at], 1),
                 (Meaning::Count, None) => self.words.constant(self.words.width(parameter), 0),
@@ -140,15 +136,13 @@ impl Simulator<'_> {
                     let pointees = self.pointees(lane(slot)?.provenance);
                     violations.extend(
                         (!allowed.includes(pointees))
-                            .then_some(Violation::Pointees(slot, pointees)),
+                            .then_some(UnprovedPart::Pointees(slot, pointees)),
                     );
                     lane(slot)?.provenance
                 }
             };
             if self.words.width(image) != self.words.width(parameter) {
-                return Err(Stop::Unsupported(
-                    "an invariant with a parameter of the wrong width",
-                ));
+                return Err(Stop::InvalidGuess);
             }
             binding.substitution.insert(parameter, image);
         }
@@ -182,7 +176,8 @@ impl Simulator<'_> {
         self.restore_spread(spread);
         for (at, fact) in invariant.facts.iter().enumerate() {
             let goal = binding.substitution.apply(&mut self.words, *fact);
-            violations.extend((!self.proves(goal, Effort::Cases)).then_some(Violation::Fact(at)));
+            violations
+                .extend((!self.proves(goal, Effort::Cases)).then_some(UnprovedPart::Fact(at)));
         }
         for (at, &(location, lane)) in invariant.contents.iter().enumerate() {
             let (location, lane) = (
@@ -204,7 +199,7 @@ impl Simulator<'_> {
                 }
                 holds = self.is_same_lane(actual, lane)?;
             }
-            violations.extend((!holds).then_some(Violation::Content(at)));
+            violations.extend((!holds).then_some(UnprovedPart::Content(at)));
         }
         Ok((violations, binding))
     }
@@ -237,14 +232,14 @@ impl Simulator<'_> {
         actual: Lane,
         defined: Lane,
         is_defined: bool,
-    ) -> Result<Option<Violation>, Stop> {
+    ) -> Result<Option<UnprovedPart>, Stop> {
         if (actual.bits, actual.poison, actual.provenance)
             == (defined.bits, defined.poison, defined.provenance)
             && (!is_defined || self.leaves(actual) == self.leaves(defined))
         {
             return Ok(None);
         } else if self.words.width(actual.bits) != self.words.width(defined.bits) {
-            return Ok(Some(Violation::Definition(slot, Obligation::Bits)));
+            return Ok(Some(UnprovedPart::Definition(slot, Obligation::Bits)));
         }
         // Unless it is a varying parameter, a definition is one value, and reads no undef.
         let is_one_value = !is_defined || !self.may_be_undef(defined);
@@ -257,13 +252,13 @@ impl Simulator<'_> {
             }
         };
         if is_one_value && self.may_be_undef(actual) && !self.is_steady(must_be_steady) {
-            return Ok(Some(Violation::Varies(slot)));
+            return Ok(Some(UnprovedPart::Varies(slot)));
         }
         let result = match slot.side {
             Side::Source => self.require_refinement(actual, defined),
             Side::Target => self.require_refinement(defined, actual),
         };
-        Ok(Self::failed_obligation(result)?.map(|it| Violation::Definition(slot, it)))
+        Ok(Self::failed_obligation(result)?.map(|it| UnprovedPart::Definition(slot, it)))
     }
 
     /// Compares the memories of two arrivals, wherever the loops may write.
@@ -272,10 +267,10 @@ impl Simulator<'_> {
         invariant: &Invariant,
         binding: &mut Binding,
         arrivals: &[Arrival],
-    ) -> Result<Vec<Violation>, Stop> {
+    ) -> Result<Vec<UnprovedPart>, Stop> {
         let mut violations = Vec::new();
         let source = &arrivals[0].state;
-        self.apply_overlays(invariant, binding, Some(source));
+        self.apply_sunk_stores(invariant, binding, Some(source));
         for (region, (_, pointees)) in self.related_regions(invariant) {
             let result = self.require_same_memory(
                 [source.memory[region], self.state.memory[region]],
@@ -283,7 +278,7 @@ impl Simulator<'_> {
                 invariant.unrelated,
             );
             if Self::failed_obligation(result)?.is_some() {
-                violations.push(Violation::Memory(
+                violations.push(UnprovedPart::Memory(
                     pointees.tracked & self.memory.objects.private,
                 ));
             }
@@ -291,7 +286,7 @@ impl Simulator<'_> {
         Ok(violations)
     }
 
-    pub(super) fn effect_violations(&mut self, head: &Head, next: &[Arrival]) -> Vec<Violation> {
+    pub(super) fn effect_violations(&mut self, head: &Head, next: &[Arrival]) -> Vec<UnprovedPart> {
         let invariant = &head.invariant;
         let mut violations = Vec::new();
         for &(_, extent) in &self.memory.written[head.start.memory.written..] {
@@ -300,7 +295,7 @@ impl Simulator<'_> {
                     .frame
                     .iter()
                     .any(|it| self.extent_includes(it, &extent));
-            violations.extend((!is_listed).then_some(Violation::Frame(extent)));
+            violations.extend((!is_listed).then_some(UnprovedPart::Frame(extent)));
         }
         for (before, after) in head.arrivals.iter().zip(next) {
             let (before, after) = (&before.state, &after.state);
@@ -313,7 +308,7 @@ impl Simulator<'_> {
                 || has_events && !invariant.has_events
                 || changes_epoch && !invariant.changes_epoch
             {
-                violations.push(Violation::Effects {
+                violations.push(UnprovedPart::Effects {
                     escaped,
                     uninitialised,
                     has_events,
@@ -324,7 +319,7 @@ impl Simulator<'_> {
                 let is_same = self.words.equal(*before, *after);
                 violations.extend(
                     (!self.proves(is_same, Effort::Cases))
-                        .then_some(Violation::Other(Obligation::Lifetime)),
+                        .then_some(UnprovedPart::Other(Obligation::Lifetime)),
                 );
             }
         }

@@ -122,7 +122,7 @@ impl Simulator<'_> {
                 .collect_changes(versions[side], base, Word::TRUE, &mut guards, &mut left)
                 .is_some();
             self.budget.spend(guards.len() as u64 / 2)?;
-            self.insist(Obligation::Memory, is_short)?;
+            self.require_true(Obligation::Memory, is_short)?;
             let mut compared: Vec<(Pointees, Word)> = Vec::new();
             for (version, guard) in guards.into_iter().rev() {
                 let Entry::Changed(_, change) = self.memory.log.entry(version).clone() else {
@@ -142,7 +142,7 @@ impl Simulator<'_> {
                         // What was compared before a later havoc needs no second look.
                         let later = compared
                             .iter()
-                            .filter(|(it, _)| it.overlaps(extent.pointees));
+                            .filter(|(it, _)| self.memory.objects.has_all_of(*it, extent.pointees));
                         let open = later.fold(guard, |open, (_, is_compared)| {
                             self.words.and_not(open, *is_compared)
                         });
@@ -190,10 +190,14 @@ impl Simulator<'_> {
         guard: Word,
         others: impl Iterator<Item = Location>,
     ) -> Location {
-        if location.size.is_none() || self.constant_size(location).is_some_and(|it| it <= 16) {
+        if location.size.is_none()
+            || self
+                .constant_size(location)
+                .is_some_and(|it| it <= super::MAX_SCALAR_BYTES)
+        {
             return location;
         }
-        let path = self.facts.child(&mut self.words, self.state.path, guard);
+        let path = self.child_path(self.state.path, guard);
         let mut others = others.filter(|it| *it != location);
         self.on_path(path, |this| {
             others.find(|it| this.proves_same_range(location, *it))
@@ -257,9 +261,7 @@ impl Simulator<'_> {
         let path = match self.look_up(condition) {
             Some(false) => return Ok(()),
             Some(true) => self.state.path,
-            None => self
-                .facts
-                .child(&mut self.words, self.state.path, condition),
+            None => self.child_path(self.state.path, condition),
         };
         match self.on_path(path, work) {
             // A query looks only at the facts near its goal, and so may miss that the case is impossible.

@@ -3,12 +3,13 @@
 //! A stack object that both functions have has one address, which the target chooses. An allocation
 //! that may run many times, or whose size varies, is an event that both must make.
 
-use super::objects::{Bounds, ObjectSet};
+use super::ObjectSet;
+use super::bounds::Bounds;
 use super::{Access, AccessKind, Content, Extent, Location, Tags};
-use crate::ir::{Family, Side, ValueId};
+use crate::ir::{Definition, Family, Function, MemoryOp, Side, ValueId};
 use crate::rung::smt::simulation::{Lane, Obligation, Simulator, Stop, Value};
 use crate::solver::words::{Sign, Word};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 /// Which stack objects are alive when the lifetime of each starts.
 #[derive(Default)]
@@ -23,6 +24,23 @@ pub fn members(set: ObjectSet) -> impl Iterator<Item = usize> {
     let rest = std::iter::successors(Some(set), |rest| Some(rest & rest.wrapping_sub(1)));
     rest.take_while(|it| *it != 0)
         .map(|it| it.trailing_zeros() as usize)
+}
+
+/// Whether a pointer that is computed from `alloca` is an operand of a phi.
+fn reaches_phi(function: &Function, alloca: ValueId) -> bool {
+    let (mut waiting, mut seen) = (vec![alloca], FxHashSet::default());
+    while let Some(pointer) = waiting.pop() {
+        for (id, user) in function.values.iter_enumerated() {
+            if user.ty.has_pointer() && user.definition.operands().contains(&pointer) {
+                match (&user.definition, user.definition.memory_op()) {
+                    (Definition::Phi(..), _) => return true,
+                    (_, Some(MemoryOp::Load(_))) => {}
+                    _ => waiting.extend(seen.insert(id).then_some(id)),
+                }
+            }
+        }
+    }
+    false
 }
 
 impl Simulator<'_> {
@@ -89,9 +107,10 @@ impl Simulator<'_> {
             .body
             .contains(&id);
         // An inlined callee's object is dead before the next is allocated. The source may give both one
-        // address, and in the target that shows only if the address is observed.
+        // address. In the target that shows only if the address is observed, or an old pointer is kept.
         let may_be_reused = self.state.alive[index] == Word::FALSE
-            && (self.side == Side::Source || self.memory.objects.private >> index & 1 == 1)
+            && (self.side == Side::Source
+                || self.memory.objects.private >> index & 1 == 1 && !reaches_phi(function, id))
             && self.memory.objects.locals[index].is_marked[self.side];
         let pointer = match count.and_then(|it| it.checked_mul(element_size)) {
             Some(size) if is_in_entry || may_be_reused || !function.may_repeat(id) => {
@@ -101,7 +120,7 @@ impl Simulator<'_> {
                 || !self.memory.objects.locals[index].is_paired =>
             {
                 return Err(Stop::Unsupported(
-                    "an `alloca` of a variable size or in a loop that has lifetime markers or no counterpart",
+                    "a dynamic `alloca` with lifetime markers, or in only one function",
                 ));
             }
             _ => {
@@ -161,8 +180,8 @@ impl Simulator<'_> {
     }
 
     pub(super) fn require_alive(&mut self, objects: ObjectSet) -> Result<(), Stop> {
-        // An object that has escaped is accessed through an unknown pointer only if the source does
-        // so too, and it is alive wherever the source's is at each event.
+        // An object that has escaped is written through an unknown pointer only if the source does
+        // so too, and `justify` compares the lifetimes there.
         let stack = objects & self.memory.objects.stack;
         for index in members(if stack == objects {
             stack
@@ -240,7 +259,7 @@ impl Simulator<'_> {
                 .filter(move |b| a < *b)
                 .map(move |b| (*a, *b))
         });
-        self.insist(Obligation::Lifetime, pairs.all(|(a, b)| is_kept(a, b)))
+        self.require_true(Obligation::Lifetime, pairs.all(|(a, b)| is_kept(a, b)))
     }
 
     /// `malloc` and its like. The operands are the count, the size of an element and the alignment,

@@ -285,7 +285,10 @@ impl Simulator<'_> {
         let (Some(size), Some(its_size)) = (first.size, second.size) else {
             return false;
         };
-        let is_long = |it: Location| self.constant_size(it).is_none_or(|size| size > 16);
+        let is_long = |it: Location| {
+            self.constant_size(it)
+                .is_none_or(|size| size > super::MAX_SCALAR_BYTES)
+        };
         let is_variable = self
             .constant_size(first)
             .and(self.constant_size(second))

@@ -3,6 +3,7 @@
 //! | File | Job |
 //! |---|---|
 //! | `objects` | The objects of the pair, and which of them a pointer may point to |
+//! | `pointees`, `bounds`, `private_allocas` | Sets of objects, their places, and those that are accessed by name alone |
 //! | `pointers` | `getelementptr`, comparisons and casts |
 //! | `locations` | Ranges of bytes, and when two are apart |
 //! | `log` | The versions of memory |
@@ -17,13 +18,16 @@
 //! | `lifetimes` | Allocation, lifetime markers and `free` |
 
 mod accesses;
+mod bounds;
 mod captures;
 mod comparison;
 mod lifetimes;
 mod locations;
 mod log;
 mod objects;
+mod pointees;
 mod pointers;
+mod private_allocas;
 mod reading;
 mod scopes;
 mod sweeps;
@@ -35,21 +39,24 @@ pub use comparison::Place;
 pub use lifetimes::members;
 pub use locations::{Extent, Location, Tags};
 pub use log::{Change, Content, Entry, Havoc, Version};
-pub use objects::{OUTSIDE, ObjectSet, Pointees};
+pub use pointees::{OUTSIDE, ObjectSet, Pointees};
 pub use sweeps::{Sweep, Swept};
 
 use super::obligations::Validity;
 use super::table::Table;
 use super::{Obligation, Simulator, Stop, Value};
 use crate::ir::{MemoryInstruction, MemoryOp, Objects, Pair, Side, ValueId};
-use crate::solver::words::{NAME_WIDTH, Word, Words};
+use crate::solver::words::{MAX_WIDTH, NAME_WIDTH, Word, Words};
 use smallvec::SmallVec;
+
+/// The size of the widest scalar.
+pub const MAX_SCALAR_BYTES: u64 = MAX_WIDTH as u64 / 8;
 
 pub struct Memory {
     /// The provenance of null, and of anything that is no pointer.
     pub no_object: Word,
     pub log: log::Log,
-    pub objects: objects::Catalogue,
+    pub objects: objects::ObjectTable,
     pub accesses: accesses::Accesses,
     /// Where each function has written so far, for the frame of a loop.
     pub written: Vec<(Side, Extent)>,
@@ -61,6 +68,10 @@ pub struct Memory {
     scoped: scopes::Scoped,
     /// Whether some write is a whole loop's, so that samples say nothing of its size.
     has_sweeps: bool,
+    /// The objects that were copied while they might hold undef. A load of the copy reads them as they were then.
+    copied_uninitialised: ObjectSet,
+    /// Whether a load has given up at a merge of memories.
+    pub has_stopped_at_merge: bool,
     overlaps: lifetimes::Overlaps,
 }
 
@@ -79,7 +90,7 @@ impl Memory {
         Ok(Memory {
             no_object,
             log: log::Log::default(),
-            objects: objects::Catalogue::new(pair, objects, words, no_object)?,
+            objects: objects::ObjectTable::new(pair, objects, words, no_object)?,
             accesses: Default::default(),
             written: Vec::new(),
             captured: Table::default(),
@@ -87,6 +98,8 @@ impl Memory {
             scoped: scopes::Scoped::new(pair),
             overlaps: Default::default(),
             has_sweeps: false,
+            copied_uninitialised: 0,
+            has_stopped_at_merge: false,
             new_tags: Vec::new(),
         })
     }
@@ -95,6 +108,11 @@ impl Memory {
     pub fn initial_versions(&mut self, words: &mut Words) -> SmallVec<[Version; 4]> {
         let regions = 0..self.objects.region_count();
         regions.map(|_| self.log.initial(words)).collect()
+    }
+
+    /// Whether the target has scopes that hold only up to their next declaration.
+    fn renews_target_scopes(&self) -> bool {
+        self.tags.renews_scopes && self.scoped.are_in_target
     }
 
     pub fn has_new_scopes(&self) -> bool {
@@ -174,7 +192,7 @@ impl Simulator<'_> {
                 } else {
                     0
                 };
-                self.insist(
+                self.require_true(
                     Obligation::Tail,
                     !self.is_following() || reach.tracked & self.memory.objects.stack == 0,
                 )?;
@@ -196,6 +214,7 @@ impl Simulator<'_> {
     /// The obligations about memory that need both functions to have run to their ends.
     pub fn check_whole_run(&mut self) -> Result<(), Stop> {
         self.check_overlapping_lifetimes()?;
+        self.check_outlasting_objects()?;
         self.check_new_tags()
     }
 }

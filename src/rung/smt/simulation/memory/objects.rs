@@ -1,124 +1,14 @@
 //! The objects of a pair, and the ones that a provenance may name.
 
-use crate::ir::{
-    Definition, FnAttributes, Function, MemoryOp, Objects, Op, Pair, Side, Type, Usage, ValueId,
-};
+use super::bounds::Bounds;
+use super::pointees::{OUTSIDE, ObjectSet, Pointees};
+use super::private_allocas::private_allocas;
+use crate::ir::{FnAttributes, Function, MemoryOp, Objects, Pair, Side, Type, Usage, ValueId};
 use crate::rung::smt::simulation::{Lane, Simulator, Stop};
 use crate::solver::terms::with_stack;
-use crate::solver::words::{Kind, Linear, NAME_WIDTH, Sign, Word, Words};
+use crate::solver::words::{Kind, NAME_WIDTH, Sign, Word, Words};
 use indexmap::IndexSet;
-use petgraph::unionfind::UnionFind;
-use rustc_hash::{FxHashMap, FxHashSet};
-
-/// A bit for each *tracked* object: first the stack objects, then what each pointer parameter
-/// points to, and then the results of each call that allocates.
-pub type ObjectSet = u128;
-
-/// In [`State::uninitialised`](crate::rung::smt::simulation::State), all the untracked objects.
-pub const OUTSIDE: ObjectSet = 1 << (ObjectSet::BITS - 1);
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-enum Globals {
-    None,
-    One(u32),
-    Any,
-}
-
-/// The objects that a pointer may access. A `noalias` parameter counts as an object of its own, so
-/// two of these are apart only for accesses that the source makes. See [`Simulator::widened`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Pointees {
-    pub tracked: ObjectSet,
-    globals: Globals,
-    /// The objects of the caller and of callees, and `errno`.
-    unnamed: bool,
-    /// Whether the pointer may be based on no parameter, and yet point to an untracked object.
-    is_foreign: bool,
-}
-
-impl Pointees {
-    pub const NONE: Pointees = Pointees::only(0);
-    pub const UNNAMED: Pointees = Pointees {
-        unnamed: true,
-        is_foreign: true,
-        ..Pointees::NONE
-    };
-    pub const ALL: Pointees = Pointees::outside_or(!OUTSIDE);
-
-    pub const fn only(tracked: ObjectSet) -> Pointees {
-        Pointees {
-            tracked,
-            globals: Globals::None,
-            unnamed: false,
-            is_foreign: false,
-        }
-    }
-
-    /// These tracked objects, and every untracked one.
-    pub const fn outside_or(tracked: ObjectSet) -> Pointees {
-        Pointees {
-            tracked,
-            globals: Globals::Any,
-            unnamed: true,
-            is_foreign: true,
-        }
-    }
-
-    /// What a parameter without `noalias` points to.
-    pub fn of_parameter(bit: ObjectSet) -> Pointees {
-        Pointees {
-            is_foreign: bit == 0,
-            ..Pointees::outside_or(bit)
-        }
-    }
-
-    /// The parameters and tracked objects that the pointer may be based on, with [`OUTSIDE`] for all
-    /// else.
-    pub fn bases(self) -> ObjectSet {
-        self.tracked | if self.is_foreign { OUTSIDE } else { 0 }
-    }
-
-    pub fn union(self, second: Pointees) -> Pointees {
-        let globals = match (self.globals, second.globals) {
-            (Globals::None, only) | (only, Globals::None) => only,
-            (first, second) if first == second => first,
-            _ => Globals::Any,
-        };
-        Pointees {
-            tracked: self.tracked | second.tracked,
-            globals,
-            unnamed: self.unnamed || second.unnamed,
-            is_foreign: self.is_foreign || second.is_foreign,
-        }
-    }
-
-    pub fn includes(self, second: Pointees) -> bool {
-        self.union(second) == self
-    }
-
-    pub fn overlaps(self, second: Pointees) -> bool {
-        let share_global = match (self.globals, second.globals) {
-            (Globals::None, _) | (_, Globals::None) => false,
-            (Globals::One(first), Globals::One(second)) => first == second,
-            _ => true,
-        };
-        self.tracked & second.tracked != 0 || share_global || self.unnamed && second.unnamed
-    }
-
-    pub fn is_within(self, tracked: ObjectSet) -> bool {
-        Pointees::only(tracked).includes(self)
-    }
-
-    /// The tracked objects, with [`OUTSIDE`] for all others.
-    pub fn as_set(self) -> ObjectSet {
-        self.tracked
-            | if self.is_within(self.tracked) {
-                0
-            } else {
-                OUTSIDE
-            }
-    }
-}
+use rustc_hash::FxHashMap;
 
 /// An `alloca` or a `byval` parameter of either function, or one of each that correspond.
 pub struct Local {
@@ -132,15 +22,8 @@ pub struct Local {
     pub is_marked: [bool; 2],
 }
 
-/// What is known of an object: where it starts, and its size.
-#[derive(Clone, Copy)]
-pub struct Bounds {
-    pub start: Word,
-    pub size: Word,
-}
-
 #[derive(Default)]
-pub struct Catalogue {
+pub struct ObjectTable {
     pub pointer_bits: u32,
     pub locals: Vec<Local>,
     pub local_of: FxHashMap<(Side, ValueId), usize>,
@@ -171,73 +54,6 @@ pub struct Catalogue {
     pub global_of: FxHashMap<Word, u32>,
 }
 
-/// The `alloca`s whose pointers are never captured, and never mixed with those to other objects.
-fn private_allocas(function: &Function) -> FxHashSet<ValueId> {
-    let shared = function.values.len();
-    let mut classes = UnionFind::<usize>::new(shared + 1);
-    let is_pointer = |id: &ValueId| {
-        let value = &function.values[*id];
-        value.ty.has_pointer() && !matches!(value.definition, Definition::Constant(_))
-    };
-    let mut allocas = Vec::new();
-    for (id, value) in function.values.iter_enumerated() {
-        let mut operands = value.definition.operands();
-        use MemoryOp::*;
-        let joined = match (&value.definition, value.definition.memory_op()) {
-            (_, Some(Alloca { .. })) => {
-                allocas.push(id);
-                continue;
-            }
-            (_, Some(Gep { .. } | Identity)) | (Definition::Phi(..), _) => id.index(),
-            (Definition::Compute(compute), _) if compute.op == Op::Select => id.index(),
-            (
-                _,
-                Some(
-                    Load(_)
-                    | Compare(..)
-                    | Copy
-                    | Move
-                    | Fill
-                    | LifetimeStart
-                    | LifetimeEnd
-                    | TailCall { .. },
-                ),
-            ) => {
-                operands.clear();
-                shared
-            }
-            (_, Some(Store(_))) => {
-                operands.truncate(1);
-                shared
-            }
-            (Definition::Call(call), _) => {
-                let mut arguments = call.site.arguments.iter();
-                operands.retain(|_| !arguments.next().is_some_and(|it| it.is_byval()));
-                shared
-            }
-            _ => shared,
-        };
-        for member in operands.into_iter().chain([id]).filter(is_pointer) {
-            classes.union(joined, member.index());
-        }
-    }
-    for returned in function
-        .blocks
-        .iter()
-        .filter_map(|block| block.terminator.operand())
-    {
-        classes.union(shared, returned.index());
-    }
-    let mut members = FxHashMap::from_iter([(classes.find(shared), 1)]);
-    for id in &allocas {
-        *members.entry(classes.find(id.index())).or_default() += 1;
-    }
-    allocas
-        .into_iter()
-        .filter(|id| members[&classes.find(id.index())] == 1)
-        .collect()
-}
-
 /// A variable whose low bits are zero.
 pub fn aligned_address(words: &mut Words, name: &str, width: u32, align: u64) -> Word {
     let zeros = align.max(1).ilog2().min(width - 2);
@@ -246,13 +62,13 @@ pub fn aligned_address(words: &mut Words, name: &str, width: u32, align: u64) ->
     words.scale(high, 1 << zeros)
 }
 
-impl Catalogue {
+impl ObjectTable {
     pub fn new(
         pair: &Pair,
         objects: &Objects,
         words: &mut Words,
         no_object: Word,
-    ) -> Result<Catalogue, Stop> {
+    ) -> Result<ObjectTable, Stop> {
         let values = pair
             .functions()
             .into_iter()
@@ -274,20 +90,20 @@ impl Catalogue {
             .functions()
             .into_iter()
             .flat_map(Function::memory_instructions);
-        let mut catalogue = Catalogue {
+        let mut table = ObjectTable {
             pointer_bits: spaces.first().map_or(u64::BITS, |it| it.bits),
             has_free: instructions.any(|(_, it)| it.frees()),
-            ..Catalogue::default()
+            ..ObjectTable::default()
         };
-        catalogue.add_locals(pair, objects, words)?;
-        catalogue.add_parameters(pair)?;
+        table.add_locals(pair, objects, words)?;
+        table.add_parameters(pair)?;
         let at_null = if pair.source.platform.is_null_valid {
             Pointees::outside_or(0)
         } else {
             Pointees::NONE
         };
-        catalogue.pointees.insert(no_object, at_null);
-        Ok(catalogue)
+        table.pointees.insert(no_object, at_null);
+        Ok(table)
     }
 
     fn new_bit(&mut self) -> Result<ObjectSet, Stop> {
@@ -416,6 +232,13 @@ impl Catalogue {
         }
     }
 
+    /// Whether each object of `inner` is one of `outer`. A parameter without `noalias` names no object of its own.
+    pub fn has_all_of(&self, outer: Pointees, inner: Pointees) -> bool {
+        let plain =
+            self.of_parameter.iter().fold(0, |all, bit| all | bit) & !(self.stack | self.noalias);
+        outer.includes(inner.without_bases(plain))
+    }
+
     /// The objects that are not private, but for those in `excluded`.
     pub fn all_but(&self, excluded: ObjectSet) -> Pointees {
         Pointees::outside_or(!(OUTSIDE | self.private | excluded))
@@ -465,7 +288,11 @@ impl Simulator<'_> {
     }
 
     /// Says what a new provenance may name.
-    pub fn declare_pointees(&mut self, provenance: Word, pointees: Pointees) {
+    pub(in crate::rung::smt::simulation) fn declare_pointees(
+        &mut self,
+        provenance: Word,
+        pointees: Pointees,
+    ) {
         self.memory
             .objects
             .pointees
@@ -519,14 +346,9 @@ impl Simulator<'_> {
             ..self.plain(start)
         };
         let objects = &mut self.memory.objects;
-        objects.pointees.insert(
-            provenance,
-            Pointees {
-                globals: Globals::One(number),
-                is_foreign: true,
-                ..Pointees::NONE
-            },
-        );
+        objects
+            .pointees
+            .insert(provenance, Pointees::global(number));
         objects.globals.insert(number, pointer);
         if !global.may_be_null {
             objects.global_of.insert(provenance, number);
@@ -542,67 +364,5 @@ impl Simulator<'_> {
             self.define_bounds(provenance, Bounds { start, size });
         }
         pointer
-    }
-
-    /// No object is larger than half the address space.
-    fn unknown_size(&mut self, provenance: Word) -> Word {
-        let width = self.memory.objects.pointer_bits;
-        let size = self.words.apply("size", width - 1, &[provenance]);
-        self.words.extend(Sign::Unsigned, width, size)
-    }
-
-    /// Records the bounds of an object, and that it neither holds null nor wraps.
-    pub(super) fn define_bounds(&mut self, provenance: Word, bounds: Bounds) {
-        if self
-            .memory
-            .objects
-            .bounds
-            .insert(provenance, bounds)
-            .is_some()
-        {
-            return;
-        }
-        let [start, size] =
-            [bounds.start, bounds.size].map(|it| self.words.integer(it, Sign::Unsigned));
-        let least = Linear::constant((!self.pair.source.platform.is_null_valid).into());
-        let width = self.memory.objects.pointer_bits;
-        let fits = start
-            .plus(1, &size)
-            .and_then(|end| self.words.fits(&end, Sign::Unsigned, width));
-        for axiom in [self.words.at_most(&least, &start), fits]
-            .into_iter()
-            .flatten()
-        {
-            // A constant size that no object can have gives no axiom.
-            if axiom != Word::FALSE && self.words.is_natural(bounds.size) {
-                self.facts.axiom(&mut self.words, axiom);
-            }
-        }
-    }
-
-    pub(in crate::rung::smt::simulation) fn bounds(&mut self, provenance: Word) -> Bounds {
-        if let Some(known) = self.memory.objects.bounds.get(&provenance) {
-            return *known;
-        } else if self.words[provenance].kind == Kind::Ite {
-            let [selector, then, otherwise] =
-                [0, 1, 2].map(|at| self.words[provenance].operands[at]);
-            let [then, otherwise] = [then, otherwise].map(|arm| with_stack(|| self.bounds(arm)));
-            let start = self.words.ite(selector, then.start, otherwise.start);
-            let size = self.words.ite(selector, then.size, otherwise.size);
-            self.memory
-                .objects
-                .bounds
-                .insert(provenance, Bounds { start, size });
-            return Bounds { start, size };
-        }
-        let start = self
-            .words
-            .apply("start", self.memory.objects.pointer_bits, &[provenance]);
-        let bounds = Bounds {
-            start,
-            size: self.unknown_size(provenance),
-        };
-        self.define_bounds(provenance, bounds);
-        bounds
     }
 }

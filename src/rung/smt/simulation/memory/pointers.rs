@@ -175,6 +175,15 @@ impl Simulator<'_> {
                 ));
             }
             self.state.escaped |= tracked;
+            let mut in_target = self.pair.target.memory_instructions();
+            if tracked != 0
+                && self
+                    .pointees_of_all(&operands[0])
+                    .is_within(self.memory.objects.stack)
+                && in_target.any(|(_, it)| it.op == MemoryOp::FromInteger)
+            {
+                self.exposure_event(operands)?;
+            }
         } else if *op == MemoryOp::ToAddress
             && self.is_following()
             && self.pair.source.has_ptrtoint()

@@ -15,6 +15,7 @@ use crate::solver::words::{NAME_WIDTH, Word};
 const MAX_STEPS: u32 = 400;
 /// How many merges of memory a load looks into.
 const MAX_MERGES: u32 = 3;
+const MAX_MERGES_IF_FAR: u32 = 7;
 /// A table of constants that only one function has is read as a chain of at most this many cases.
 const MAX_TABLE_ENTRIES: u64 = 256;
 
@@ -176,7 +177,12 @@ impl Simulator<'_> {
 
     /// What a load of `extent` gives, with the provenance of its bytes. It has 1 to 16 bytes.
     pub fn read(&mut self, version: Version, extent: &Extent) -> Lane {
-        self.read_within(version, extent, MAX_MERGES)
+        let merges = if self.settings.hints.reads_far {
+            MAX_MERGES_IF_FAR
+        } else {
+            MAX_MERGES
+        };
+        self.read_within(version, extent, merges)
     }
 
     fn read_within(&mut self, version: Version, extent: &Extent, merges: u32) -> Lane {
@@ -216,30 +222,72 @@ impl Simulator<'_> {
             ..*extent
         };
         match self.origin(version, extent, &[]) {
+            // What is known of an integer says nothing of the provenance of its bytes.
+            Origin::Known(lane, earlier) if lane.provenance == self.memory.no_object => Lane {
+                provenance: self.read_within(earlier, extent, merges).provenance,
+                ..lane
+            },
             Origin::Known(lane, _) => lane,
             Origin::Holds(Content::Copied {
                 version: earlier,
                 from,
             }) if from != *extent => with_stack(|| self.read_within(earlier, &from, merges)),
-            Origin::Holds(content) => self.lane_of(content, size),
+            Origin::Holds(content) => {
+                let lane = self.lane_of(content, size);
+                self.read_past_own_copy(content, merges)
+                    .map_or(lane, |earlier| Lane {
+                        provenance: lane.provenance,
+                        ..earlier
+                    })
+            }
             Origin::Split(first) => {
                 let parts = self
                     .split_extent(extent, first)
                     .map(|it| self.read_within(version, &it, merges));
                 self.bits_in_memory_order(&parts, 0, 8 * size as u32)
             }
-            Origin::Either(_, _, version) if merges == 0 => self.lane_of(
-                Content::Copied {
-                    version,
-                    from: *extent,
-                },
-                size,
-            ),
+            Origin::Either(_, _, version) if merges == 0 => {
+                self.memory.has_stopped_at_merge = true;
+                self.lane_of(
+                    Content::Copied {
+                        version,
+                        from: *extent,
+                    },
+                    size,
+                )
+            }
             Origin::Either(selector, arms, _) => {
                 let [then, otherwise] = arms.map(|arm| self.read_within(arm, extent, merges - 1));
                 self.either_lane(selector, then, otherwise)
             }
         }
+    }
+
+    /// If the search for `content` has stopped at a store of the integer that the location held before,
+    /// that integer. Both are aligned to their size, so the store hits all of it or nothing.
+    fn read_past_own_copy(&mut self, content: Content, merges: u32) -> Option<Lane> {
+        let Content::Copied { version, from } = content else {
+            return None;
+        };
+        let Entry::Changed(previous, Change::Write(written, Content::Scalar(stored))) =
+            *self.memory.log.entry(version)
+        else {
+            return None;
+        };
+        let (location, written) = (from.location?, written.location?);
+        let size = self
+            .constant_size(location)
+            .filter(|it| it.is_power_of_two() && location.size == written.size)?;
+        let is_loaded_there = self.words.is_application_of("load", stored.bits)
+            && self.words[stored.bits].operands[1] == location.address;
+        let are_aligned = is_loaded_there
+            && [location, written].iter().all(|it| {
+                let is_aligned = self.is_aligned(it.address, size);
+                self.look_up(is_aligned) == Some(true)
+            });
+        let earlier =
+            are_aligned.then(|| with_stack(|| self.read_within(previous, &from, merges)))?;
+        ((earlier.bits, earlier.poison) == (stored.bits, stored.poison)).then_some(earlier)
     }
 
     pub(super) fn lane_of(&mut self, content: Content, size: u64) -> Lane {
@@ -254,7 +302,9 @@ impl Simulator<'_> {
             Content::Copied { version, from } => {
                 let location = from.location.expect("a copy has a location");
                 let known = self.read_constant(location, size);
-                let may_be_undef = from.pointees.as_set() & self.state.uninitialised != 0;
+                let may_be_undef = from.pointees.as_set()
+                    & (self.state.uninitialised | self.memory.copied_uninitialised)
+                    != 0;
                 known.unwrap_or_else(|| {
                     self.unknown_bytes(self.memory.log.name(version), location, width, may_be_undef)
                 })
@@ -271,15 +321,10 @@ impl Simulator<'_> {
     ) -> Lane {
         let size = location.size.expect("a load has a size");
         let mut operands = vec![memory, location.address, size];
-        let bits = self.words.apply(
-            if may_be_undef {
-                "load.or.undef"
-            } else {
-                "load"
-            },
-            width,
-            &operands[..2],
-        );
+        let bits = match may_be_undef {
+            true => self.leaf_word("load.or.undef", width, &operands[..2]),
+            false => self.words.apply("load", width, &operands[..2]),
+        };
         let provenance = self.words.apply("load.provenance", NAME_WIDTH, &operands);
         self.declare_pointees(provenance, self.escaped_objects());
         let reads = match may_be_undef {

@@ -25,7 +25,7 @@ pub struct ScopedAccess {
 pub struct Scoped {
     /// Whether the target has a scope that the source lacks.
     pub are_new: bool,
-    are_in_target: bool,
+    pub are_in_target: bool,
     are_on_call: bool,
     pub accesses: Vec<ScopedAccess>,
     /// The accesses of the current block, with those that touch joined into one.
@@ -58,10 +58,7 @@ impl Simulator<'_> {
     /// declaration. So the target must declare it in the same places, with the same accesses between.
     pub(super) fn declare_scopes(&mut self, id: ValueId) -> Result<(), Stop> {
         let aliasing: &Aliasing = self.function().values[id].definition.aliasing();
-        if aliasing.has_scopes()
-            && self.memory.tags.renews_scopes
-            && self.memory.scoped.are_in_target
-        {
+        if aliasing.has_scopes() && self.memory.renews_target_scopes() {
             let scopes = self.memory.tags.intern(aliasing);
             self.declaration_event(scopes)?;
         }
@@ -84,7 +81,7 @@ impl Simulator<'_> {
                 .iter()
                 .all(|it| tags.get(it.tags).implies_scopes_of(&aliasing));
         let scoped = &self.memory.scoped;
-        self.insist(
+        self.require_true(
             Obligation::Scopes,
             is_inherited || scoped.are_new && !scoped.are_on_call,
         )?;
@@ -164,7 +161,7 @@ impl Simulator<'_> {
                     [access.location, other.location],
                     Effort::Full,
                 );
-                self.insist(Obligation::Scopes, are_disjoint)?;
+                self.require_true(Obligation::Scopes, are_disjoint)?;
             }
         }
         Ok(())
@@ -217,11 +214,11 @@ impl Simulator<'_> {
             if matches!(self.words[word].kind, Kind::Variable(_))
                 && !self.words.predates(word, outermost.variables)
             {
-                let twin = *self
-                    .twins
+                let renamed = *self
+                    .in_other_iteration
                     .entry(word)
                     .or_insert_with(|| self.words.variable("earlier", self.words.width(word)));
-                renaming.insert(word, twin);
+                renaming.insert(word, renamed);
             }
         }
         let known = self.words.all(&known);

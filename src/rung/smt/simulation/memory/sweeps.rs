@@ -47,7 +47,7 @@ impl Simulator<'_> {
         }
         let is_byte = |lane: Lane| self.words.width(lane.bits) == 8 && !self.may_be_undef(lane);
         let is_plain = !matches!(sweep.content, Swept::Fill(lane) if !is_byte(lane));
-        (is_plain && (1..=16).contains(&size)).then_some(size)
+        (is_plain && (1..=super::MAX_SCALAR_BYTES).contains(&size)).then_some(size)
     }
 
     /// The element that is accessed after `count` steps, and all the elements before it.

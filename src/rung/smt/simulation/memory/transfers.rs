@@ -1,9 +1,11 @@
 //! Loads and stores, whole or masked, and `llvm.memcpy`, `llvm.memmove` and `llvm.memset`.
 
 use super::accesses::common_alignment;
+use super::bounds::Bounds;
 use super::locations::Overlap;
 use super::{Access, AccessKind, Change, Content, Extent, Location, Tags};
 use crate::ir::{self, MemoryInstruction, MemoryOp, Type, ValueId};
+use crate::rung::smt::simulation::values::Reads;
 use crate::rung::smt::simulation::{Lane, Obligation, Simulator, Stop, Value};
 use crate::solver::words::{Kind, MAX_WIDTH, Sign, Word};
 use std::cmp::Reverse;
@@ -78,7 +80,7 @@ impl Simulator<'_> {
                 lane.provenance = self.memory.no_object;
             }
             if !piece.bits().is_multiple_of(8) {
-                lane.bits = self.without_padding(lane.bits, piece.bits())?;
+                lane.bits = self.without_padding(lane.bits, piece.bits(), &mut lane.reads)?;
             }
             let width = piece.bits() / piece.lanes.len() as u32;
             value.extend(
@@ -89,14 +91,19 @@ impl Simulator<'_> {
         Ok(value)
     }
 
-    /// The value of a type such as `i1` that `bytes` hold. Other bytes than such a store leaves would
-    /// give undef.
-    fn without_padding(&mut self, bytes: Word, width: u32) -> Result<Word, Stop> {
+    /// The value of a type such as `i1` that `bytes` hold. Other bytes than such a store leaves
+    /// give undef, which is added to `reads`.
+    fn without_padding(
+        &mut self,
+        bytes: Word,
+        width: u32,
+        reads: &mut Reads,
+    ) -> Result<Word, Stop> {
         let node = self.words[bytes].clone();
         match node.kind {
             Kind::Ite => {
-                let then = self.without_padding(node.operands[1], width)?;
-                let otherwise = self.without_padding(node.operands[2], width)?;
+                let then = self.without_padding(node.operands[1], width, reads)?;
+                let otherwise = self.without_padding(node.operands[2], width, reads)?;
                 Ok(self.words.ite(node.operands[0], then, otherwise))
             }
             _ if self.words.is_application_of("padded", bytes)
@@ -105,7 +112,11 @@ impl Simulator<'_> {
                 Ok(node.operands[0])
             }
             _ if self.words.is_application_of("load", bytes) => {
-                Ok(self.words.apply("unpadded", width, &[bytes]))
+                let bits = self.leaf_word("unpadded", width, &[bytes]);
+                let is_undef = self.words.apply("unpadded.undef", 1, &[bytes]);
+                let leaf = self.new_leaf(bits, is_undef, false);
+                *reads = self.values.undef.union(*reads, leaf);
+                Ok(bits)
             }
             _ => Err(Stop::Unsupported(
                 "a load of a type that does not fill its bytes",
@@ -298,14 +309,35 @@ impl Simulator<'_> {
             Content::Undef => true,
             Content::Copied { from, .. } => from.pointees.as_set() & self.state.uninitialised != 0,
         };
+        if let (true, Content::Copied { from, .. }) = (may_be_undef, content) {
+            self.memory.copied_uninitialised |= from.pointees.as_set() & self.state.uninitialised;
+        }
         if may_be_undef {
             self.state.uninitialised |= self.widened(extent.pointees).as_set();
+        } else if extent
+            .location
+            .is_some_and(|it| self.is_whole_stack_object(it))
+        {
+            self.state.uninitialised &= !extent.pointees.tracked;
         }
         self.memory.written.push((self.side, extent));
         self.change(
             self.memory.objects.region_of(extent.pointees),
             Change::Write(extent, content),
         );
+    }
+
+    fn is_whole_stack_object(&self, location: Location) -> bool {
+        let objects = &self.memory.objects;
+        let is_whole = |it: &Bounds| (it.start, Some(it.size)) == (location.address, location.size);
+        objects
+            .bounds
+            .get(&location.provenance)
+            .is_some_and(is_whole)
+            && objects
+                .locals
+                .iter()
+                .any(|it| it.provenance == location.provenance)
     }
 
     pub(in crate::rung::smt::simulation) fn change(&mut self, region: usize, change: Change) {
@@ -335,7 +367,7 @@ impl Simulator<'_> {
         let is_tail = instruction.site.as_ref().is_some_and(|it| it.is_tail);
         let reaches_stack =
             self.pointees_of_all(&operands[pointer_at]).tracked & self.memory.objects.stack != 0;
-        self.insist(
+        self.require_true(
             Obligation::Tail,
             !(self.is_following() && is_tail && reaches_stack),
         )?;

@@ -79,7 +79,7 @@ impl Simulator<'_> {
                 && (is_local || of_source.iter().any(is_like))
                 && !others.iter().any(may_clash)
         };
-        self.insist(Obligation::AliasTags, new_tags.iter().all(is_harmless))
+        self.require_true(Obligation::AliasTags, new_tags.iter().all(is_harmless))
     }
 
     fn fixed_overlap(&self, new: &NewTag, other: &NewTag) -> Option<Overlap> {

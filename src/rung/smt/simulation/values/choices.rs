@@ -3,7 +3,7 @@
 //! A choice of either function is a new word about which nothing is known, so what is proved holds
 //! for all its values. The source must then be able to follow the target, in one of two ways:
 //!
-//! - The target *claims* a choice that the source makes on the same operands, and takes its word.
+//! - The target *takes* a choice that the source makes on the same operands, with its word.
 //! - A choice of the source is *bound* to a value of the target.
 //!
 //! A choice serves only one purpose on one path, and only in the step of the loop that makes it.
@@ -129,10 +129,7 @@ impl Simulator<'_> {
     fn is_untaken(&mut self, name: Word) -> bool {
         let paths = Vec::from_iter(self.values.choices.taken.get(&name).copied());
         paths.into_iter().all(|path| {
-            let overlaps = self
-                .facts
-                .paths
-                .condition_given(&mut self.words, self.state.path, path);
+            let overlaps = self.condition_given(self.state.path, path);
             let is_apart = self.words.not(overlaps);
             overlaps != Word::TRUE && self.proves(is_apart, Effort::Cases)
         })
@@ -206,7 +203,7 @@ impl Simulator<'_> {
     }
 
     pub(super) fn freeze(&mut self, lane: Lane) -> Lane {
-        let variation = self.variation(lane);
+        let variation = self.variation_with_poison(lane);
         let is_ill_defined = self.words.or(lane.poison, variation);
         let is_defined = self.words.not(is_ill_defined);
         if self.proves(is_defined, Effort::Quick) {
@@ -278,10 +275,15 @@ impl Simulator<'_> {
         }
     }
 
-    /// Whether `word` mentions neither the choice `name` nor a later free choice of the source, so
-    /// that no choice is bound to itself by way of others.
+    /// Whether `word` and the current path mention neither the choice `name` nor a later free choice of
+    /// the source. Otherwise no value of the choice might meet its binding.
     fn is_independent(&self, word: Word, name: Word) -> bool {
-        let later = self.words.reachable(&[word], |part| part > name);
+        let paths = &self.facts.paths;
+        let ancestors = std::iter::successors(Some(self.state.path), |it| {
+            (*it != Path::ROOT).then(|| paths.parent(*it))
+        });
+        let roots = Vec::from_iter(ancestors.map(|it| paths.condition(it)).chain([word]));
+        let later = self.words.reachable(&roots, |part| part > name);
         let is_choice =
             |part: &Word| *part == name || *part > name && self.values.choices.free.contains(part);
         !later.iter().any(is_choice)
@@ -294,6 +296,7 @@ impl Simulator<'_> {
         operands: &[Lane],
         makes_choice: bool,
         may_create_poison: bool,
+        is_leaf: bool,
     ) -> Result<Instance, Stop> {
         let mut op = operation.op;
         let mut bits: SmallVec<[Word; 3]> = operands.iter().map(|lane| lane.bits).collect();
@@ -337,9 +340,11 @@ impl Simulator<'_> {
             undefined: SmallVec::new(),
         };
         for (at, width) in operation.results.iter().enumerate() {
-            instance
-                .results
-                .push(self.words.apply(&name(&at.to_string()), *width, &bits));
+            let name = name(&at.to_string());
+            instance.results.push(match is_leaf {
+                true => self.leaf_word(&name, *width, &bits),
+                false => self.words.apply(&name, *width, &bits),
+            });
         }
         // What no flag names may be poison too, such as a shift by too much.
         let has_unnamed_poison =

@@ -13,7 +13,7 @@ const MAX_ATTEMPTS: usize = 2;
 const MAX_CANDIDATES: usize = 64;
 
 /// How deep an undef may lie in a nest of `ite`.
-const MAX_ARMS: u32 = 6;
+const MAX_ARMS: usize = 6;
 
 /// The words that the source has computed. They are only candidates, so they need no rolling back.
 #[derive(Default)]
@@ -24,7 +24,8 @@ pub struct SourceWords {
     by_samples: FxHashMap<u64, Vec<(Lane, Path, Fingerprint)>>,
     /// The target's words for which no candidate was proved equal.
     unmatched: FxHashSet<(Word, Path)>,
-    /// The lanes that read undef twice, as `add %x, %x` does, by the word for reads that agree.
+    /// For a result of the source that reads one undef twice, as `add %x, %x` does: its word if both reads
+    /// agree, and the lane for any two reads.
     pub rereading: FxHashMap<Word, Lane>,
 }
 
@@ -145,16 +146,20 @@ impl Simulator<'_> {
             .collect()
     }
 
-    /// What one use of `word` gives if each arm that is `undef` is read as `wanted`.
-    fn read_undef_as(&mut self, word: Word, wanted: Word, depth: u32) -> Word {
-        if self.is_undef_constant(word) {
+    /// What one use of `word` gives if each arm that is `undef` is read as `wanted`. An arm is left alone
+    /// if one of the `conditions` that select it may be about the same read, as in `abs`.
+    fn read_undef_as(&mut self, word: Word, wanted: Word, conditions: &[Word]) -> Word {
+        if self.is_undef_constant(word)
+            && !conditions.iter().any(|it| self.words.mentions(*it, word))
+        {
             return wanted;
-        } else if self.words[word].kind != Kind::Ite || depth == 0 {
+        } else if self.words[word].kind != Kind::Ite || conditions.len() == MAX_ARMS {
             return word;
         }
         let parts = self.words.parts(word);
+        let conditions = [conditions, &parts[..1]].concat();
         let [then, otherwise] =
-            [parts[1], parts[2]].map(|arm| self.read_undef_as(arm, wanted, depth - 1));
+            [parts[1], parts[2]].map(|arm| self.read_undef_as(arm, wanted, &conditions));
         self.words.ite(parts[0], then, otherwise)
     }
 
@@ -175,7 +180,7 @@ impl Simulator<'_> {
                 self.bind(src.bits, tgt);
             }
             let read = match self.may_be_undef(src) {
-                true => self.read_undef_as(src.bits, tgt.bits, MAX_ARMS),
+                true => self.read_undef_as(src.bits, tgt.bits, &[]),
                 false => src.bits,
             };
             let is_equal = self.words.equal(read, tgt.bits);
@@ -200,7 +205,13 @@ impl Simulator<'_> {
                 (!is_null_valid).then(|| self.words.equal(src.provenance, self.memory.no_object)),
             );
         }
-        if reasons[0] != Word::TRUE && !is_null_valid && src.provenance != self.memory.no_object {
+        // Null needs no provenance. A zero byte of a pointer does.
+        let is_whole = self.words.width(tgt.bits) == self.memory.objects.pointer_bits;
+        if reasons[0] != Word::TRUE
+            && !is_null_valid
+            && is_whole
+            && src.provenance != self.memory.no_object
+        {
             reasons.push(self.words.is_zero(tgt.bits));
         }
         self.words.any(&reasons)

@@ -160,6 +160,7 @@ impl Simulator<'_> {
                 operands,
                 template.makes_choice,
                 !template.poison.is_empty(),
+                reads.is_none(),
             )?
         } else {
             self.exact_instance(operation, operands)?
@@ -280,7 +281,9 @@ impl Simulator<'_> {
         let imported =
             self.words
                 .import(&self.values.templates.terms, &template.order, &mut images);
-        imported.ok_or(Stop::Unsupported("an operation on very wide integers"))?;
+        imported.ok_or(Stop::Unsupported(
+            "an operation that needs more than 128 bits",
+        ))?;
         let image = |terms: &[Term]| terms.iter().map(|term| images[term]).collect();
         Ok(Instance {
             results: image(&template.results),

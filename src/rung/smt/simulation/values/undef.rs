@@ -11,7 +11,7 @@
 
 use super::{Lane, Value};
 use crate::ir::{Definition, MemoryOp, Side, ValueId, VectorOp};
-use crate::rung::smt::simulation::{Obligation, Simulator, Stop};
+use crate::rung::smt::simulation::{Obligation, Role, Simulator, Stop};
 use crate::solver::terms::with_stack;
 use crate::solver::words::{Effort, Kind, Sign, Substitution, Word};
 use indexmap::IndexSet;
@@ -151,7 +151,7 @@ impl Simulator<'_> {
 
     /// Whether all uses of `lane` are proved to give the same.
     pub fn is_steady(&mut self, lane: Lane) -> bool {
-        let variation = self.variation(lane);
+        let variation = self.variation_with_poison(lane);
         let goal = self.words.not(variation);
         self.proves(goal, Effort::Logic) || self.proves(goal, Effort::Quick)
     }
@@ -159,11 +159,6 @@ impl Simulator<'_> {
     /// Whether the proof so far holds only if no value from memory or from a callee is undef.
     pub fn spreads_loaded_undef(&self) -> bool {
         self.values.undef.spreads_loaded
-    }
-
-    /// Whether [`Hints::merges_reads`](crate::rung::smt::simulation::Hints) would change anything.
-    pub fn source_rereads_undef(&self) -> bool {
-        self.values.undef.source_rereads
     }
 
     /// What an operation on `operands` reads, or `None` if it must be uninterpreted.
@@ -249,7 +244,21 @@ impl Simulator<'_> {
         operands: &[Lane],
     ) -> Word {
         let bits = Vec::from_iter(operands.iter().map(|lane| lane.bits));
-        self.words.apply(name, width, &bits)
+        self.leaf_word(name, width, &bits)
+    }
+
+    /// An uninterpreted function for a leaf. Two leaves are read apart even where their operands are equal,
+    /// so each has a function of its own. The search compares leaves on samples, and needs the opposite.
+    pub(in crate::rung::smt::simulation) fn leaf_word(
+        &mut self,
+        name: &str,
+        width: u32,
+        operands: &[Word],
+    ) -> Word {
+        match self.role {
+            Role::Exploring => self.words.apply(name, width, operands),
+            _ => self.words.apply_distinct(name, width, operands),
+        }
     }
 
     pub(in crate::rung::smt::simulation) fn rereads_loaded(&self, lane: Lane) -> bool {
@@ -274,6 +283,20 @@ impl Simulator<'_> {
         match self.may_be_undef(lane) {
             true => self.varies(lane.bits),
             false => Word::FALSE,
+        }
+    }
+
+    /// The same, or that one use may be poison and another not.
+    pub(super) fn variation_with_poison(&mut self, lane: Lane) -> Word {
+        let of_bits = self.variation(lane);
+        let of_poison = self.variation(Lane {
+            bits: lane.poison,
+            ..lane
+        });
+        let is_not_poison = self.words.not(lane.poison);
+        match of_poison == Word::FALSE || self.proves(is_not_poison, Effort::Quick) {
+            true => of_bits,
+            false => self.words.or(of_bits, of_poison),
         }
     }
 
@@ -303,7 +326,7 @@ impl Simulator<'_> {
         let variation = match of_parts {
             Word::FALSE => Word::FALSE,
             _ => {
-                let really = self.words.apply("varies", 1, &[word]);
+                let really = self.words.apply_distinct("varies", 1, &[word]);
                 self.words.and(really, of_parts)
             }
         };

@@ -5,7 +5,7 @@ use crate::ir::Aliasing;
 use crate::ir::analysis::Implies;
 use crate::rung::smt::simulation::Simulator;
 use crate::rung::smt::simulation::memory::locations::Overlap;
-use crate::rung::smt::simulation::memory::{Location, Tags};
+use crate::rung::smt::simulation::memory::{Location, ObjectSet, Tags};
 use crate::solver::words::{Effort, Sign, Word};
 
 impl Simulator<'_> {
@@ -127,6 +127,21 @@ impl Simulator<'_> {
             && (wanted.tags == Tags::NONE || offered.tags == wanted.tags || implies_tags())
     }
 
+    /// The objects whose accesses cover those of another epoch: no callee or thread has a way to free
+    /// or share them. An epoch also ends where scopes are declared anew, which holds for any object.
+    fn outlasting_objects(&self) -> ObjectSet {
+        let objects = &self.memory.objects;
+        if self.memory.renews_target_scopes() {
+            return 0;
+        }
+        let freeable = if objects.has_free {
+            objects.noalias
+        } else {
+            self.memory.accesses.lent
+        };
+        (objects.stack | objects.noalias & !freeable) & !self.state.escaped
+    }
+
     /// Those of `records` that are needed to cover each byte of `location` on each path.
     fn tile(
         &mut self,
@@ -134,14 +149,8 @@ impl Simulator<'_> {
         mut records: Vec<Record>,
         effort: Effort,
     ) -> Option<Vec<Access>> {
-        // Nothing but the function itself can free or share an object that has not escaped.
-        let objects = &self.memory.objects;
-        let unshared = if objects.has_free {
-            objects.stack
-        } else {
-            objects.stack | objects.noalias
-        } & !self.state.escaped;
-        let ignores_epoch = self.pointees(location.provenance).is_within(unshared);
+        let pointees = self.pointees(location.provenance);
+        let ignores_epoch = pointees.is_within(self.outlasting_objects());
         records.sort_by_key(|it| {
             (
                 it.epoch != self.state.epoch,
@@ -183,6 +192,9 @@ impl Simulator<'_> {
                 };
                 let covers = self.words.all(&[is_inside, is_made, is_same_epoch]);
                 if covers != Word::FALSE {
+                    if ignores_epoch && record.epoch != self.state.epoch {
+                        self.memory.accesses.outlasting |= pointees.tracked;
+                    }
                     covering.push(record.access);
                     is_covered = self.words.or(is_covered, covers);
                     alternatives += 1;

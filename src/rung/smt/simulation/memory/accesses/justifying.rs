@@ -29,6 +29,14 @@ impl Simulator<'_> {
                     },
                     &covering,
                 )?;
+                // A pointer from elsewhere may point to a stack object, which is alive for the source's write.
+                for write in covering.iter().filter(|_| wanted.kind == AccessKind::Write) {
+                    let in_source = self.memory.accesses.lifetimes[write.lifetimes].clone();
+                    self.require_alive_as_in(
+                        &in_source,
+                        pointees.tracked & !self.memory.objects.private,
+                    )?;
+                }
                 let mut tags = covering.iter().map(|it| it.tags);
                 let first = tags.next().filter(|first| tags.all(|it| it == *first));
                 self.check_scopes(wanted, &covering)?;

@@ -10,13 +10,14 @@ mod covering;
 mod justifying;
 
 use super::locations::Overlap;
-use super::{Extent, Location, Tags, Version};
+use super::{Extent, Location, ObjectSet, Tags, Version};
 use crate::rung::smt::simulation::obligations::Validity;
 use crate::rung::smt::simulation::table::Table;
 use crate::rung::smt::simulation::{Lane, Obligation, Simulator, Stop};
 use crate::solver::terms::with_stack;
 use crate::solver::words::{Kind, Word};
 use rustc_hash::FxHashMap;
+use std::rc::Rc;
 
 /// How many accesses of the source are looked at for one of the target, by each index.
 const MAX_CANDIDATES: usize = 200;
@@ -44,6 +45,8 @@ pub struct Access {
     pub is_tail: bool,
     /// For a load, the memory that it reads and the result.
     pub loaded: Option<(Version, Lane)>,
+    /// Once it is recorded, an index into [`Accesses::lifetimes`].
+    pub(super) lifetimes: usize,
 }
 
 impl Access {
@@ -55,6 +58,7 @@ impl Access {
             tags,
             is_tail: false,
             loaded: None,
+            lifetimes: 0,
         }
     }
 }
@@ -77,6 +81,12 @@ pub struct Accesses {
     /// the target may write them.
     pub parameters: Vec<(Location, Word, bool)>,
 
+    /// The objects that the source passes to a callee that may free them.
+    pub lent: ObjectSet,
+    /// The objects in which an access has been covered by one of another epoch.
+    outlasting: ObjectSet,
+    /// The values that [`State::alive`](crate::rung::smt::simulation::State) has had at an access of the source.
+    lifetimes: Vec<Rc<[Word]>>,
     /// The results of [`Simulator::is_read_forbidden`].
     forbidden: FxHashMap<Word, Word>,
 }
@@ -131,7 +141,7 @@ impl Simulator<'_> {
     ) -> Result<Extent, Stop> {
         let is_poison = access.kind == AccessKind::Read
             && self.is_read_forbidden(access.location.provenance) != Word::FALSE;
-        self.insist(Obligation::Readable, !(is_poison && self.is_following()))?;
+        self.require_true(Obligation::Readable, !(is_poison && self.is_following()))?;
         self.access(access)
     }
 
@@ -167,7 +177,24 @@ impl Simulator<'_> {
             .is_some_and(|it| it.is_constant)
     }
 
-    pub(super) fn record(&mut self, access: Access, splits: u32) {
+    /// A call that lends an object may come to light only after an access that it should have stopped, as in
+    /// a later part of a loop.
+    pub(super) fn check_outlasting_objects(&self) -> Result<(), Stop> {
+        let Accesses {
+            lent, outlasting, ..
+        } = self.memory.accesses;
+        self.require_true(
+            Obligation::Readable,
+            lent & outlasting & self.memory.objects.noalias == 0,
+        )
+    }
+
+    pub(super) fn record(&mut self, mut access: Access, splits: u32) {
+        let lifetimes = &mut self.memory.accesses.lifetimes;
+        if lifetimes.last() != Some(&self.state.alive) {
+            lifetimes.push(self.state.alive.clone());
+        }
+        access.lifetimes = lifetimes.len() - 1;
         let location = access.location;
         let record = Record {
             access,

@@ -1,26 +1,28 @@
 //! A guess at an invariant, which is weakened until it holds.
 
+mod weakening;
+
 use super::describe::COUNT_NAME;
-use super::exploration::{Carried, Effects, Exploration};
+use super::exploration::{Carried, Exploration, LoopEffects};
 use super::facts::Counted;
 use super::relations::{self, Relation, is_function_of};
 use super::{Detail, sweeps};
-use crate::ir::Side;
 use crate::rung::smt::simulation::{
-    AccessKind, Content, Extent, Invariant, Lane, Location, Meaning, ObjectSet, Obligation,
-    Overlay, Simulator, Slot, Sweep, Violation,
+    AccessKind, Content, Extent, Invariant, Lane, Location, MAX_SCALAR_BYTES, Meaning, ObjectSet,
+    Simulator, Slot, SunkStore, Sweep,
 };
 use crate::solver::words::{Sign, Substitution, Word};
 use rustc_hash::FxHashSet;
 
-/// What a lane's poison is taken to be, if its relation does not hold with the first of these.
+/// Guesses at when a lane is poison, in the order in which they are tried.
 #[derive(Clone, Copy, PartialEq)]
 enum Poison {
     /// That of the lanes that it is related to.
     Related,
     /// That of any lane of the source.
     AnyOfSource,
-    Own,
+    /// A parameter of its own, of which nothing is known.
+    Independent,
 }
 
 struct LaneGuess {
@@ -41,7 +43,7 @@ pub struct Guess<'e> {
     count: Word,
     is_later: Word,
     lanes: Vec<Vec<LaneGuess>>,
-    effects: Effects,
+    effects: LoopEffects,
     unrelated: ObjectSet,
     pub failed_facts: FxHashSet<FactKey>,
     /// The locations that only the source loads in the loop, with what they hold on entry.
@@ -147,7 +149,9 @@ impl<'e> Guess<'e> {
             };
             let is_moved = is_fixed
                 && !has(target, access.kind)
-                && simulator.constant_size(location).is_some_and(|it| it <= 16);
+                && simulator
+                    .constant_size(location)
+                    .is_some_and(|it| it <= MAX_SCALAR_BYTES);
             let is_only_read = !has(source, AccessKind::Write);
             let extent = simulator.extent_at(access, location);
             if !is_moved || extent.pointees.is_within(self.unrelated) {
@@ -181,15 +185,15 @@ impl<'e> Guess<'e> {
     }
 
     /// The lane over its own variables, each of which becomes a parameter if it is used.
-    fn own_lane(&self, simulator: &mut Simulator<'_>, side: usize, index: usize) -> Lane {
+    fn head_lane(&self, simulator: &mut Simulator<'_>, side: usize, index: usize) -> Lane {
         let LaneGuess {
             carried, poison, ..
         } = &self.lanes[side][index];
         let bits = self
             .counted(side)
             .induction(&mut simulator.words, index, 0)
-            .unwrap_or(carried.own.bits);
-        let is_induction = bits != carried.own.bits;
+            .unwrap_or(carried.at_head.bits);
+        let is_induction = bits != carried.at_head.bits;
         let bits = match self.lanes[side][index].relations[0] {
             Relation::Delayed => {
                 let words = &mut simulator.words;
@@ -213,28 +217,31 @@ impl<'e> Guess<'e> {
         let poison = match (side, poison) {
             _ if !carried.may_be_poison && *poison == Poison::Related => Word::FALSE,
             (1, Poison::Related) if is_induction => {
-                let is_twin = |it: &Carried| {
+                let is_counterpart = |it: &Carried| {
                     it.may_be_poison && it.step.is_some() && it.entry.bits == carried.entry.bits
                 };
-                match self.lanes[0].iter().position(|it| is_twin(&it.carried)) {
-                    Some(twin) => self.own_lane(simulator, 0, twin).poison,
+                match self.lanes[0]
+                    .iter()
+                    .position(|it| is_counterpart(&it.carried))
+                {
+                    Some(counterpart) => self.head_lane(simulator, 0, counterpart).poison,
                     None => carried.entry.poison,
                 }
             }
             (1, Poison::AnyOfSource) => simulator.words.any(&Vec::from_iter(
                 of_source
                     .filter(|it| it.step.is_some())
-                    .map(|it| it.own.poison),
+                    .map(|it| it.at_head.poison),
             )),
-            _ if carried.next.poison == carried.own.poison && *poison == Poison::Related => {
+            _ if carried.next.poison == carried.at_head.poison && *poison == Poison::Related => {
                 carried.entry.poison
             }
-            _ => carried.own.poison,
+            _ => carried.at_head.poison,
         };
         Lane {
             bits,
             poison,
-            ..carried.own
+            ..carried.at_head
         }
     }
 
@@ -247,8 +254,8 @@ impl<'e> Guess<'e> {
         let mut substitution = Substitution::default();
         let mut related = Vec::new();
         let insert = |substitution: &mut Substitution, side: usize, index: usize, lane: Lane| {
-            let now = self.lanes[side][index].carried.own;
-            let explored = self.explorations[side].carried[index].own;
+            let now = self.lanes[side][index].carried.at_head;
+            let explored = self.explorations[side].carried[index].at_head;
             substitution.insert(now.bits, lane.bits);
             substitution.insert(now.poison, lane.poison);
             if self.explorations[side].carried[index].pointees.is_some() {
@@ -257,11 +264,11 @@ impl<'e> Guess<'e> {
         };
         for (side, lanes) in self.lanes.iter().enumerate() {
             for (index, it) in lanes.iter().enumerate() {
-                let mut lane = self.own_lane(simulator, side, index);
+                let mut lane = self.head_lane(simulator, side, index);
                 let is_unchanged = it.carried.next
                     == Lane {
                         poison: it.carried.next.poison,
-                        ..it.carried.own
+                        ..it.carried.at_head
                     }
                     && it.carried.may_be_undef;
                 match it.relations[0] {
@@ -275,26 +282,28 @@ impl<'e> Guess<'e> {
             }
         }
         let mut first = substitution.clone();
-        for (side, index, own, other) in related {
+        for (side, index, at_head, other) in related {
             let it = &self.lanes[side][index];
-            let twin = self.lanes[1 - side]
+            let counterpart = self.lanes[1 - side]
                 .iter()
-                .find(|twin| twin.carried.own.bits == other.bits);
+                .find(|counterpart| counterpart.carried.at_head.bits == other.bits);
             let other = Lane {
-                provenance: twin.map_or(other.provenance, |twin| twin.carried.own.provenance),
+                provenance: counterpart.map_or(other.provenance, |counterpart| {
+                    counterpart.carried.at_head.provenance
+                }),
                 ..other
             };
             let [bits, poison, provenance] = [other.bits, other.poison, other.provenance]
                 .map(|word| first.apply(&mut simulator.words, word));
             let lane = Lane {
                 bits,
-                poison: if it.poison == Poison::Own {
-                    own.poison
+                poison: if it.poison == Poison::Independent {
+                    at_head.poison
                 } else {
                     poison
                 },
                 provenance,
-                ..own
+                ..at_head
             };
             invariant.definitions.insert(it.carried.slot, lane);
             insert(&mut substitution, side, index, lane);
@@ -304,7 +313,7 @@ impl<'e> Guess<'e> {
 
     pub fn invariant(&mut self, simulator: &mut Simulator<'_>) -> Invariant {
         self.drop_unsteady_relations(simulator);
-        let Effects {
+        let LoopEffects {
             frame,
             escaped,
             uninitialised,
@@ -327,7 +336,7 @@ impl<'e> Guess<'e> {
                 .iter()
                 .flatten()
                 .filter(|it| it.carried.may_be_undef)
-                .map(|it| it.carried.own.bits),
+                .map(|it| it.carried.at_head.bits),
         );
         let is_steady = |simulator: &Simulator<'_>, word: Word| {
             !varying.iter().any(|it| simulator.words.mentions(word, *it))
@@ -338,7 +347,7 @@ impl<'e> Guess<'e> {
         let is_counted = self.detail > Detail::Relations
             && self.lanes.iter().flatten().any(|it| {
                 matches!(it.relations[0], Relation::Affine(_))
-                    && it.carried.next.bits != it.carried.own.bits
+                    && it.carried.next.bits != it.carried.at_head.bits
             });
         let mut facts =
             Vec::from_iter(is_counted.then(|| ([usize::MAX; 3], simulator.words.not(is_negative))));
@@ -376,10 +385,10 @@ impl<'e> Guess<'e> {
 
         invariant.contents = self.hoisted.clone();
         self.content_origins = self.hoisted.iter().map(|(it, _)| (*it, None)).collect();
-        invariant.overlays = self
+        invariant.sunk_stores = self
             .sunk
             .iter()
-            .map(|extent| Overlay {
+            .map(|extent| SunkStore {
                 extent: *extent,
                 content: None,
             })
@@ -402,11 +411,11 @@ impl<'e> Guess<'e> {
             if is_steady(simulator, location.address) {
                 invariant.contents.push((location, lane));
                 self.content_origins.push((location, Some(it.carried.slot)));
-                let overlay = invariant
-                    .overlays
+                let sunk_store = invariant
+                    .sunk_stores
                     .iter_mut()
                     .find(|it| it.extent.location == Some(location));
-                overlay
+                sunk_store
                     .into_iter()
                     .for_each(|it| it.content = Some(Content::Scalar(lane)));
             }
@@ -422,14 +431,14 @@ impl<'e> Guess<'e> {
         ];
         for Carried {
             slot,
-            own,
+            at_head,
             pointees,
             may_be_undef,
             ..
         } in self.lanes.iter().flatten().map(|it| &it.carried)
         {
             invariant.parameters.push((
-                own.bits,
+                at_head.bits,
                 if *may_be_undef {
                     Meaning::VaryingBits(*slot)
                 } else {
@@ -438,10 +447,10 @@ impl<'e> Guess<'e> {
             ));
             invariant
                 .parameters
-                .push((own.poison, Meaning::Poison(*slot)));
+                .push((at_head.poison, Meaning::Poison(*slot)));
             invariant
                 .parameters
-                .extend(pointees.map(|it| (own.provenance, Meaning::Provenance(*slot, it))));
+                .extend(pointees.map(|it| (at_head.provenance, Meaning::Provenance(*slot, it))));
         }
         let parameters = FxHashSet::from_iter(invariant.parameters.iter().map(|(it, _)| *it));
         invariant.rankings.retain(|it| {
@@ -458,7 +467,7 @@ impl<'e> Guess<'e> {
                 .iter()
                 .flatten()
                 .filter(|it| it.carried.may_be_undef)
-                .map(|it| it.carried.own.bits),
+                .map(|it| it.carried.at_head.bits),
         );
         for it in self.lanes.iter_mut().flatten() {
             it.relations.retain(|relation| match relation {
@@ -471,142 +480,5 @@ impl<'e> Guess<'e> {
                 _ => true,
             });
         }
-    }
-
-    fn lane_mut(&mut self, slot: Slot) -> Option<&mut LaneGuess> {
-        self.lanes
-            .get_mut(slot.side as usize)?
-            .iter_mut()
-            .find(|it| it.carried.slot == slot)
-    }
-
-    /// The lanes of the source that the first relation of `slot` mentions.
-    fn related_lanes(&mut self, simulator: &Simulator<'_>, slot: Slot) -> Vec<Slot> {
-        let Some(Relation::Equals(lane)) = self.lane_mut(slot).map(|it| it.relations[0]) else {
-            return Vec::new();
-        };
-        let opposite = self.lanes[slot.side.opposite() as usize]
-            .iter()
-            .map(|it| &it.carried);
-        opposite
-            .filter(|it| simulator.words.mentions(lane.bits, it.own.bits))
-            .map(|it| it.slot)
-            .collect()
-    }
-
-    /// Stops supposing that the target has put off any store. Returns whether the guess did.
-    pub fn drop_sunk_stores(&mut self) -> bool {
-        !std::mem::take(&mut self.sunk).is_empty()
-    }
-
-    /// Weakens the guess so that `violation` may go away. Returns whether anything has changed.
-    pub fn weaken(&mut self, simulator: &mut Simulator<'_>, violation: &Violation) -> bool {
-        match *violation {
-            Violation::Fact(at) => self.failed_facts.insert(self.fact_keys[at]),
-            Violation::Content(at) => match self.content_origins[at] {
-                (_, Some(slot)) => self.weaken_lane(simulator, slot, Obligation::Bits),
-                (location, None) => {
-                    self.hoisted.retain(|(it, _)| *it != location);
-                    true
-                }
-            },
-            Violation::Definition(slot, obligation) => {
-                self.weaken_lane(simulator, slot, obligation)
-            }
-            Violation::Varies(slot) => {
-                let mut has_changed = false;
-                for slot in self
-                    .related_lanes(simulator, slot)
-                    .into_iter()
-                    .chain([slot])
-                {
-                    has_changed |= self
-                        .lane_mut(slot)
-                        .is_some_and(|it| !std::mem::replace(&mut it.carried.may_be_undef, true));
-                }
-                has_changed || self.weaken_lane(simulator, slot, Obligation::Bits)
-            }
-            Violation::Pointees(slot, pointees) => self
-                .lane_mut(slot)
-                .map(|it| it.carried.allow_pointees(simulator, pointees))
-                .is_some(),
-            Violation::Frame(extent) => {
-                let (before, unpaired) = (self.effects.frame.len(), simulator.unpaired_objects());
-                self.unrelated |= if extent.pointees.is_within(unpaired) {
-                    extent.pointees.tracked
-                } else {
-                    0
-                };
-                self.effects
-                    .add_extent(simulator, extent, self.explorations[0].start);
-                self.effects.frame.len() > before
-            }
-            Violation::Memory(0) => self.sweep.take().is_some() || self.drop_sunk_stores(),
-            Violation::Memory(private) => {
-                let is_new = private & !self.unrelated != 0;
-                self.unrelated |= private;
-                self.sunk.retain(|it| !it.pointees.is_within(private));
-                is_new
-            }
-            Violation::Effects {
-                escaped,
-                uninitialised,
-                has_events,
-                changes_epoch,
-            } => {
-                self.effects.escaped |= escaped;
-                self.effects.uninitialised |= uninitialised;
-                self.effects.has_events |= has_events;
-                self.effects.changes_epoch |= changes_epoch;
-                true
-            }
-            Violation::Other(_) => false,
-        }
-    }
-
-    fn weaken_lane(
-        &mut self,
-        simulator: &mut Simulator<'_>,
-        slot: Slot,
-        obligation: Obligation,
-    ) -> bool {
-        let related = self.related_lanes(simulator, slot);
-        if obligation == Obligation::NotPoison && slot.side == Side::Target {
-            let mut has_changed = false;
-            for slot in &related {
-                has_changed |= self
-                    .lane_mut(*slot)
-                    .is_some_and(|it| !std::mem::replace(&mut it.carried.may_be_poison, true));
-            }
-            if has_changed {
-                return true;
-            }
-        }
-        let Some(it) = self.lane_mut(slot) else {
-            return false;
-        };
-        let is_related = !related.is_empty();
-        match obligation {
-            Obligation::NotPoison if it.poison != Poison::Own => {
-                let is_induction =
-                    slot.side == Side::Target && matches!(it.relations[0], Relation::Affine(_));
-                it.poison = if is_induction && it.poison == Poison::Related {
-                    Poison::AnyOfSource
-                } else {
-                    Poison::Own
-                };
-                it.carried.may_be_poison = true;
-            }
-            Obligation::Provenance if it.carried.pointees.is_none() && !is_related => {
-                let pointees = simulator.pointees(it.carried.next.provenance);
-                it.carried.allow_pointees(simulator, pointees);
-            }
-            _ if it.relations.len() > 1 => {
-                it.relations.remove(0);
-                it.poison = Poison::Related;
-            }
-            _ => return false,
-        }
-        true
     }
 }
