@@ -131,7 +131,10 @@ fn added_allocator_attributes(pair: &Pair) -> Vec<String> {
                 .and_then(|global| global.declaration.as_ref())
                 .is_some_and(|declared| declared.allocator.contains(attribute))
     };
-    let [in_source, in_target] = [source, target].map(allocator_attributes);
+    // The target may have inlined a callee that makes such a call.
+    let reached = pair.source_module.with_callees(source).into_iter();
+    let in_source = BTreeSet::from_iter(reached.flat_map(allocator_attributes));
+    let in_target = allocator_attributes(target);
     for (callee, attribute) in in_target.difference(&in_source) {
         if !is_declared(*callee, attribute) {
             places.push(format!("only @{name} makes a call with `{attribute}`"));

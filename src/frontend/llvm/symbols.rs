@@ -263,6 +263,15 @@ fn is_address_unobserved(global: ffi::Value<'_>) -> bool {
                     }
                     true
                 }
+                Some(Opcode::LLVMCall)
+                    if user
+                        .callee()
+                        .name()
+                        .starts_with(b"llvm.threadlocal.address") =>
+                {
+                    worklist.extend(seen.insert(user).then_some(user));
+                    true
+                }
                 Some(Opcode::LLVMCall | Opcode::LLVMInvoke) => {
                     user.callee().name().starts_with(b"llvm.mem")
                         || !user.arguments().contains(&pointer)

@@ -93,6 +93,12 @@ impl Words {
         }
         Some(found)
     }
+
+    /// Whether an `ite` is among the unknowns of `root`.
+    pub fn has_choice(&self, root: Word) -> bool {
+        self.unknowns(root)
+            .is_some_and(|all| all.iter().any(|it| self[*it].kind == Kind::Ite))
+    }
 }
 
 impl Facts {

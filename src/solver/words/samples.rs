@@ -2,7 +2,7 @@
 //! are worth an attempt at a proof.
 
 use super::{Kind, Sign, Word, Words, mask, sign_extended};
-use crate::solver::terms::{fold, with_stack};
+use crate::solver::terms::{Operator, fold, with_stack};
 use dashu_int::UBig;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use std::hash::BuildHasher;
@@ -128,7 +128,11 @@ fn evaluate(words: &Words, word: Word, parts: &[u128], sample: usize) -> u128 {
             (total(&integer) <= 0).into()
         }
         Kind::Opaque(operator) => {
-            let values = Vec::from_iter(parts.iter().copied().map(UBig::from));
+            let mut values = Vec::from_iter(parts.iter().copied().map(UBig::from));
+            // A shift by too much is poison, so its bits should not keep two words from looking alike.
+            if matches!(operator, Operator::Shl | Operator::LShr | Operator::AShr) {
+                values[1] = (parts[1] % u128::from(node.width)).into();
+            }
             let operand_width = words.width(node.operands[0]);
             let bits = fold::apply(
                 operator,

@@ -117,12 +117,14 @@ impl Simulator<'_> {
                 (Some(ours), Some(its)) => its.iter().any(|it| ours.contains(it)),
                 _ => true,
             };
+            let is_related = is_related || self.words.has_choice(offered);
             if !is_related || !self.look_alike([wanted, offered]) {
                 continue;
             }
+            let effort = self.effort_for_equality([wanted, offered]);
             let are_equivalent = |this: &mut Self| {
-                this.proves_given(wanted, offered, Effort::Cases)
-                    && this.proves_given(offered, wanted, Effort::Cases)
+                this.proves_given(wanted, offered, effort)
+                    && this.proves_given(offered, wanted, effort)
             };
             if self.on_path(shared, are_equivalent) {
                 self.on_path(candidate, |this| this.assume(wanted));

@@ -12,6 +12,9 @@ use std::collections::VecDeque;
 const MAX_DEPTH: u32 = 48;
 /// To ask whether a path is infeasible is to ask that of its last few conditions.
 const SUSPECTED_CONDITIONS: usize = 3;
+/// No index finds a condition by the arms of an `ite` in it. So each such one among the last few of the
+/// path joins the query, and with full effort they all do.
+const LATEST_CONDITIONS: usize = 5;
 
 /// Why a condition is taken to hold.
 #[derive(Clone, Copy)]
@@ -96,12 +99,20 @@ impl<'s> Search<'s> {
         let negated = self.words.not(goal);
         self.take(negated, 0);
         self.take(self.query.assumed, u32::from(goal != Word::FALSE));
-        if goal == Word::FALSE {
-            let paths = &self.facts.paths;
-            let ancestors = std::iter::successors(Some(scope.path), |it| Some(paths.parent(*it)));
-            let suspected = ancestors.take(SUSPECTED_CONDITIONS);
-            for condition in Vec::from_iter(suspected.map(|path| paths.condition(path))) {
+        let paths = &self.facts.paths;
+        let ancestors = std::iter::successors(Some(scope.path), |it| Some(paths.parent(*it)));
+        let latest = Vec::from_iter(
+            ancestors
+                .take(LATEST_CONDITIONS)
+                .map(|path| paths.condition(path)),
+        );
+        for (at, condition) in latest.into_iter().enumerate() {
+            if goal == Word::FALSE && at < SUSPECTED_CONDITIONS {
                 self.take(condition, 0);
+            } else if self.query.effort == Effort::Full
+                || self.query.effort >= Effort::Cases && self.words.has_choice(condition)
+            {
+                self.take(condition, 1);
             }
         }
         // A function that is undefined on every path states that as a fact about no condition.

@@ -148,10 +148,7 @@ impl Comparison<'_> {
             record = self.retry_by_passes(record, &builds.old.module, &builds.new);
         }
         let forward = record.report.verdict;
-        // The reference is further from each build than they are from each other. So after a
-        // timeout it can help only pass by pass.
-        let may_help = !is_out_of_time(&record.report) || self.goes_by_passes;
-        if forward == Verdict::Refuted || forward == Verdict::Unknown && may_help {
+        if matches!(forward, Verdict::Refuted | Verdict::Unknown) {
             record = self.consult_reference(record);
         }
         let backward = match record.category {

@@ -128,7 +128,7 @@ impl Simulator<'_> {
         let pointees = self.pointees(access.location.provenance);
         let version = self.state.memory[self.memory.objects.region_of(pointees)];
         if !self.is_following() {
-            let lane = self.read(
+            let mut lane = self.read(
                 version,
                 &Extent {
                     pointees,
@@ -136,7 +136,11 @@ impl Simulator<'_> {
                     location: Some(access.location),
                 },
             );
-            self.is_shared(lane.bits);
+            // Two plain loads are matched by their addresses. Anything else may be a phi in the target.
+            match self.words[lane.bits].kind {
+                Kind::Apply(_) => _ = self.is_shared(lane.bits),
+                _ => self.share(&mut lane),
+            }
             self.access(&Access {
                 loaded: Some((version, lane)),
                 ..access

@@ -52,6 +52,19 @@ impl Simulator<'_> {
         first.small == second.small
     }
 
+    /// Two conditions that look alike deserve more effort if they agree on all samples, and vary on them.
+    pub(in crate::rung::smt::simulation) fn effort_for_equality(
+        &mut self,
+        pair: [Word; 2],
+    ) -> Effort {
+        let [first, second, never, always] = [pair[0], pair[1], Word::FALSE, Word::TRUE]
+            .map(|it| self.samples.fingerprint(&self.words, it));
+        match first == second && first != never && first != always {
+            true => Effort::Bits,
+            false => Effort::Cases,
+        }
+    }
+
     /// In the source, offers `lane` to the target. In the target, replaces it by such a lane.
     pub(in crate::rung::smt::simulation) fn share(&mut self, lane: &mut Lane) {
         let is_new = !self.has_source_word(lane.bits);
