@@ -165,8 +165,11 @@ impl<'e> Guess<'e> {
                 .filter(|_| is_only_read && self.hoisted.iter().all(|(it, _)| *it != location))
                 && !simulator.words.predates(loaded.bits, source.start)
             {
-                self.hoisted
-                    .push((location, simulator.content_at(&source.entry, &extent)));
+                let mut content = simulator.content_at(&source.entry, &extent);
+                if simulator.words.width(content.bits) < simulator.words.width(location.address) {
+                    content.provenance = simulator.no_object();
+                }
+                self.hoisted.push((location, content));
             }
         }
     }

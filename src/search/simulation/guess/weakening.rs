@@ -46,6 +46,18 @@ impl Guess<'_> {
             UnprovedPart::Definition(slot, obligation) => {
                 self.weaken_lane(simulator, slot, obligation)
             }
+            // A lane that is known to vary is likelier to be paired with another that does.
+            UnprovedPart::Varies(slot)
+                if self.lane_mut(slot).is_some_and(|it| {
+                    it.carried.may_be_undef
+                        && matches!(
+                            it.relations[..],
+                            [Relation::Equals(_), Relation::Equals(_), ..]
+                        )
+                }) =>
+            {
+                self.weaken_lane(simulator, slot, Obligation::Bits)
+            }
             UnprovedPart::Varies(slot) => {
                 let mut has_changed = false;
                 for slot in self

@@ -284,7 +284,25 @@ impl Simulator<'_> {
                 }
             }
         }
+        self.share_memory_at_exits(&mut leaving);
         self.leave_last_step(role, head, repeating, leaving);
         Ok(())
+    }
+
+    /// Where both functions leave a loop on one path, lets the target take over the source's memory if
+    /// that is proved equal. Their loads after the loop are then the same words.
+    fn share_memory_at_exits(&mut self, leaving: &mut [&mut Arrival]) {
+        let of_source = leaving.iter().filter(|it| it.side == Side::Source);
+        let of_source = Vec::from_iter(of_source.map(|it| it.state.clone()));
+        for arrival in leaving.iter_mut().filter(|it| it.side == Side::Target) {
+            if let Some(source) = of_source
+                .iter()
+                .find(|it| self.paths().is_within(arrival.state.path, it.path))
+            {
+                self.resume(Side::Target, Role::Following, &arrival.state);
+                self.adopt_memory(source, 0);
+                arrival.state = self.state.clone();
+            }
+        }
     }
 }
