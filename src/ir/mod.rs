@@ -53,7 +53,8 @@
 //!    have `frontend/link` record an [`Approximation`] that blocks the proof. The model's fast
 //!    path, `rung/model/columns/`, applies attributes separately, so it too must know of one that
 //!    can occur in a function without memory and calls. One that says what a value is also
-//!    needs a meaning in `rung/smt/simulation/attributes.rs`. To prove it without a solver, extend `analysis/effects/`.
+//!    needs a meaning in `rung/smt/simulation/attributes.rs`. Any other is only compared, in
+//!    `proof/rules/simulation/signature.rs`. To prove it without a solver, extend `analysis/effects/`.
 //! 6. Add a proved and a refuted fixture to `fixtures/claims`, the latter with `; claim: NAME`, and
 //!    count them in `tests/suite/gates/counts.txt`. Add a generator of false claims to
 //!    `tools/fuzz/claims/plant`. If LLVM 19 lacks the attribute, tell `tests/second_reader`.
@@ -78,7 +79,8 @@
 //!    `tests/suite/gates/counts.txt`.
 //!
 //! One that moves the lanes of a vector starts as a [`VectorOp`], whose table `recognise` searches
-//! too.
+//! too. The simulation runs it in `rung/smt/simulation/values/vectors.rs`, and one on memory in
+//! `rung/smt/simulation/memory/mod.rs`.
 //!
 //! One on memory starts as a [`MemoryOp`], with an arm in `recognise` and a name in
 //! `print/memory.rs`. Tell `may_break_attribute`, beside `recognise`, what it accesses, and also

@@ -24,7 +24,7 @@ impl Interpreter<'_> {
         let callee = call.linked();
         let event = self.next_event(callee.number)?;
         let violates_tail = self.check_tail_call(call, pointers, &reads, &writes);
-        self.record_noalias_bypasses(callee, pointers, &reads, &writes);
+
         if let CallForm::Access {
             kind: AccessKind::VolatileLoad,
             ..

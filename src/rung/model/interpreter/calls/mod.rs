@@ -64,6 +64,7 @@ impl Interpreter<'_> {
             self.approximate();
         }
         let (reads, writes) = self.pass_pointers(&invocation);
+        self.record_noalias_bypasses(callee, &pointers, &reads, &writes);
         let key = if callee.is_read_only() {
             self.read_only_key(callee, &operands, &reads)
         } else {

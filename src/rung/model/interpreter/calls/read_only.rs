@@ -28,9 +28,11 @@ impl Interpreter<'_> {
         let sees_local = self
             .visible_objects(reads)
             .any(|object| is_local(object.id()));
-        let sees_only_plain_data = changes
-            .iter()
-            .all(|(.., byte)| matches!(byte, Byte::Data(_, 0)));
+        // Poison that is stored over poison is no change, but the opposite function may refine it.
+        let sees_only_plain_data = self
+            .visible_objects(reads)
+            .flat_map(Object::written)
+            .all(|(_, byte)| matches!(byte, Byte::Data(_, 0)));
         if arguments.is_none() || sees_local || !sees_only_plain_data {
             self.approximate();
         }
