@@ -95,8 +95,10 @@ impl Key {
     fn of(function: &Function, call: &Call) -> Key {
         let mut passing = String::new();
         for (argument, attributes) in call.operands.iter().zip(&call.site.arguments) {
-            let scalars = function.values[*argument].ty.scalars();
-            passing += &format!("{scalars:?} {:?}", attributes.abi_key());
+            // The signature says nothing of a variadic argument. The name of a struct does not matter.
+            let ty = &function.values[*argument].ty;
+            let shape = (std::mem::discriminant(ty), ty.first_class_parts());
+            passing += &format!("{shape:?} {:?}", attributes.abi_key());
         }
         passing += &format!("{:?}", call.site.result.abi);
         match &call.form {

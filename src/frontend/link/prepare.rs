@@ -7,7 +7,7 @@ use crate::ir::{
     ApproximationKind, Call, Definition, Direction, Flag, FnAttributes, Function, Pair, ValueId,
     quoted,
 };
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 /// The pair as every proof method takes it. Calls are not yet resolved.
@@ -26,7 +26,11 @@ pub fn prepared(pair: &Pair) -> Pair {
     let mut block_proof = |kind: ApproximationKind, place: String| {
         Arc::make_mut(&mut prepared.target).approximate(kind, Direction::BlocksProof, place);
     };
-    for place in added_allocator_attributes(pair) {
+    let is_changed = !pair.source.is_identical_to(&pair.target);
+    for place in added_allocator_attributes(pair)
+        .into_iter()
+        .filter(|_| is_changed)
+    {
         block_proof(ApproximationKind::AllocatorAttribute, place);
     }
     for (kind, place) in dropped_restrictions(pair) {
@@ -94,22 +98,22 @@ fn add_fast_math_flags(function: &mut Function) {
     }
 }
 
-/// Each allocator attribute on a call or on its callee's declaration, with the name of the callee
-/// if the call is direct.
-fn allocator_attributes(function: &Function) -> BTreeSet<(Option<&str>, &str)> {
-    let mut found = BTreeSet::new();
-    for (_, call) in function.calls() {
+/// For each call, the name of its callee if it is direct, and the allocator attributes on the call or on
+/// the callee's declaration.
+fn allocator_attributes(
+    function: &Function,
+) -> impl Iterator<Item = (Option<&str>, BTreeSet<&str>)> {
+    function.calls().map(|(_, call)| {
         let callee = function.called(call);
-        let stated = call.site.allocator.iter().chain(
-            callee
-                .into_iter()
-                .flat_map(|(_, declared)| &declared.allocator),
-        );
-        found.extend(
-            stated.map(|attribute| (callee.map(|(global, _)| &*global.name), &**attribute)),
-        );
-    }
-    found
+        let declared = callee
+            .into_iter()
+            .flat_map(|(_, declared)| &declared.allocator);
+        let stated = call.site.allocator.iter().chain(declared);
+        (
+            callee.map(|(global, _)| &*global.name),
+            stated.map(|attribute| &**attribute).collect(),
+        )
+    })
 }
 
 /// Describes each allocator attribute that only the target has, on its header or on a call.
@@ -131,12 +135,23 @@ fn added_allocator_attributes(pair: &Pair) -> Vec<String> {
                 .and_then(|global| global.declaration.as_ref())
                 .is_some_and(|declared| declared.allocator.contains(attribute))
     };
-    // The target may have inlined a callee that makes such a call.
+    // A call of the target may stand for any call of that callee, also one in a function that it has inlined.
+    let mut on_every_call: BTreeMap<Option<&str>, BTreeSet<&str>> = BTreeMap::new();
     let reached = pair.source_module.with_callees(source).into_iter();
-    let in_source = BTreeSet::from_iter(reached.flat_map(allocator_attributes));
-    let in_target = allocator_attributes(target);
-    for (callee, attribute) in in_target.difference(&in_source) {
-        if !is_declared(*callee, attribute) {
+    for (callee, stated) in reached.flat_map(allocator_attributes) {
+        let common = on_every_call
+            .entry(callee)
+            .or_insert_with(|| stated.clone());
+        common.retain(|attribute| stated.contains(attribute));
+    }
+    for (callee, stated) in allocator_attributes(target).collect::<BTreeSet<_>>() {
+        let is_known = |attribute: &&str| {
+            on_every_call
+                .get(&callee)
+                .is_some_and(|it| it.contains(attribute))
+                || is_declared(callee, attribute)
+        };
+        for attribute in stated.into_iter().filter(|it| !is_known(it)) {
             places.push(format!("only @{name} makes a call with `{attribute}`"));
         }
     }

@@ -1,5 +1,6 @@
 //! Puts an invariant, or the reason that a walk has failed, in words for the report.
 
+use super::COUNT_NAME;
 use super::progress::Progress;
 use crate::ir::{Pair, Side};
 use crate::proof::simulation::SteppedLoop;
@@ -9,8 +10,6 @@ use crate::solver::words::{Kind, Word};
 
 /// A word is written down to this many operators.
 const DEPTH: u32 = 5;
-/// The name of the variable that counts the steps.
-pub const COUNT_NAME: &str = "n";
 
 fn text(simulator: &Simulator<'_>, word: Word) -> String {
     let words = &simulator.words;

@@ -41,6 +41,8 @@ use progress::Progress;
 use rustc_hash::FxHashMap;
 use shapes::Shape;
 
+/// The name of the variable that counts the steps.
+const COUNT_NAME: &str = "n";
 /// How many walks are attempted.
 const MAX_ATTEMPTS: usize = 7;
 

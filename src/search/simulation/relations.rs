@@ -437,7 +437,13 @@ fn relate_target(
             let is_written = |relation: &Relation| matches!(relation, Relation::Loaded(extent) if source.effects.frame.iter().any(|it| it.location == extent.location));
             guesses.splice(
                 0..0,
-                exact.or_else(|| matcher.loads_of(wanted, 0).into_iter().find(is_written)),
+                exact.or_else(|| {
+                    matcher
+                        .loads_of(wanted, 0)
+                        .into_iter()
+                        .find(is_written)
+                        .filter(|_| !has_counterpart)
+                }),
             );
         } else if ranked.first().is_some_and(|(score, _)| *score > SAME_TRACE) {
             guesses.extend(

@@ -98,12 +98,17 @@ pub struct Validity {
 }
 
 impl Simulator<'_> {
-    /// A fact may be used only where the calls that came before it are known to have returned. That holds
-    /// for the source too: what it proves, the target may use.
+    /// A fact may be used only where the calls that came before it are known to have returned. The source's
+    /// history says which those are. The target has stated that of its paths, and must not bring its history
+    /// to a wider path than the one on which it made a call.
     pub(super) fn scope(&self) -> Scope {
         Scope {
             path: self.state.path,
-            premise: self.state.history,
+            premise: if self.is_following() {
+                Word::TRUE
+            } else {
+                self.state.history
+            },
         }
     }
 

@@ -2,7 +2,7 @@
 
 mod weakening;
 
-use super::describe::COUNT_NAME;
+use super::COUNT_NAME;
 use super::exploration::{Carried, Exploration, LoopEffects};
 use super::facts::Counted;
 use super::relations::{self, Relation, is_function_of};

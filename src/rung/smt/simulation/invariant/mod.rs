@@ -28,7 +28,7 @@ pub struct Slot {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Meaning {
-    /// How many steps have run, modulo its width.
+    /// How many steps have run, in 64 bits.
     Count,
     /// Whether any has.
     IsLater,

@@ -66,7 +66,7 @@ impl Simulator<'_> {
         );
         matches!(
             invariant.parameters[..],
-            [(_, Meaning::Count), (_, Meaning::IsLater), ..]
+            [(count, Meaning::Count), (_, Meaning::IsLater), ..] if self.words.width(count) == u64::BITS
         ) && invariant
             .parameters
             .iter()

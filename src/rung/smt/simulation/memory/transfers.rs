@@ -73,7 +73,12 @@ impl Simulator<'_> {
                 AccessKind::Read,
                 access.align,
             );
+            let new_tags = self.memory.new_tags.len();
             let mut lane = self.load_bytes(access)?;
+            if self.memory.new_tags.len() > new_tags {
+                let lacks_tag = self.lacks_tag(&access);
+                lane.poison = self.words.or(lane.poison, lacks_tag);
+            }
             let is_forbidden = self.is_read_forbidden(pointer.provenance);
             lane.poison = self.words.or(lane.poison, is_forbidden);
             if piece.element.space().is_none() {

@@ -1,11 +1,13 @@
 //! `!tbaa` tags on accesses of the target that the source does not make with such a tag.
 //!
 //! That happens where the target speculates a load, or keeps a tag that the source has lost. Such a tag
-//! must not be apart from that of any access which it may overlap, if either of them writes. It must
-//! also have its like in the source, or it could clash with an access of the caller.
+//! must not be apart from that of any access which it may overlap, if either of them writes. It could
+//! also clash with an access of the caller or of a callee. So unless its object is private, it must be on a
+//! load, have its like in the source, and the load gives poison wherever the source does not make it too.
 
 use super::locations::Overlap;
 use super::{Access, AccessKind, Extent, Location};
+use crate::ir::MemoryOp;
 use crate::rung::smt::simulation::{Obligation, Simulator, Stop};
 use crate::solver::words::Word;
 
@@ -15,6 +17,7 @@ pub struct NewTag {
     /// It has a location only if that is the same in every iteration of every loop.
     extent: Extent,
     writes: bool,
+    is_load: bool,
 }
 
 impl Simulator<'_> {
@@ -40,7 +43,32 @@ impl Simulator<'_> {
                 location: is_fixed.then_some(access.location),
             },
             writes: access.kind == AccessKind::Write,
+            is_load: self.current.is_some_and(|id| {
+                matches!(
+                    self.function().values[id].definition.memory_op(),
+                    Some(MemoryOp::Load(_))
+                )
+            }),
         });
+    }
+
+    /// The condition that the source does not access the bytes of a load with its tag.
+    pub(super) fn lacks_tag(&mut self, load: &Access) -> Word {
+        if self
+            .pointees(load.location.provenance)
+            .is_within(self.memory.objects.private)
+        {
+            return Word::FALSE;
+        }
+        let mut is_tagged = Word::FALSE;
+        for (access, validity) in self.accesses_around(load.location) {
+            let tags = &self.memory.tags;
+            if tags.get(access.tags).implies_tag_of(tags.get(load.tags)) {
+                let is_made = self.condition_of(validity);
+                is_tagged = self.words.or(is_tagged, is_made);
+            }
+        }
+        self.words.not(is_tagged)
     }
 
     pub(super) fn check_new_tags(&mut self) -> Result<(), Stop> {
@@ -54,18 +82,21 @@ impl Simulator<'_> {
                 provenance: access.location.provenance,
                 extent: self.extent_at(&access, access.location),
                 writes: access.kind == AccessKind::Write,
+                is_load: false,
             });
         }
         self.budget
             .spend((new_tags.len() * others.len() / 16) as u64)?;
+        let target = &self.pair.target;
+        let has_tagged_call = target
+            .calls()
+            .any(|(id, _)| target.values[id].definition.aliasing().has_types());
         let of_source = &others[new_tags.len()..];
         let is_harmless = |new: &NewTag| {
             let aliasing = self.memory.tags.get(new.extent.tags);
             let is_like = |other: &NewTag| {
                 let its = self.memory.tags.get(other.extent.tags);
-                let is_there =
-                    !new.writes || self.fixed_overlap(new, other) == Some(Overlap::Within(0));
-                other.provenance == new.provenance && its.implies_tag_of(aliasing) && is_there
+                other.provenance == new.provenance && its.implies_tag_of(aliasing)
             };
             let may_clash = |other: &NewTag| {
                 let its = self.memory.tags.get(other.extent.tags);
@@ -74,9 +105,9 @@ impl Simulator<'_> {
                     && (its.fields.is_some() || its.is_apart_by_type(aliasing))
                     && self.fixed_overlap(new, other) != Some(Overlap::Apart)
             };
-            let is_local = new.extent.pointees.is_within(self.memory.objects.allocas);
+            let is_private = new.extent.pointees.is_within(self.memory.objects.private);
             aliasing.fields.is_none()
-                && (is_local || of_source.iter().any(is_like))
+                && (is_private || new.is_load && !has_tagged_call && of_source.iter().any(is_like))
                 && !others.iter().any(may_clash)
         };
         self.require_true(Obligation::AliasTags, new_tags.iter().all(is_harmless))

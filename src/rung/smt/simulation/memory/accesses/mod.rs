@@ -272,6 +272,27 @@ impl Simulator<'_> {
             .collect()
     }
 
+    /// The reads and writes of the source that plainly include `location`, on any path and in any epoch.
+    pub(super) fn accesses_around(&mut self, location: Location) -> Vec<(Access, Validity)> {
+        let (base, _) = self.words.split_constant(location.address);
+        let near = self
+            .memory
+            .accesses
+            .by_base
+            .get(&(location.provenance, base))
+            .take(MAX_CANDIDATES);
+        let includes_it = |it: &&Record| {
+            it.access.kind >= AccessKind::Read
+                && matches!(
+                    self.plain_overlap(location, it.access.location),
+                    Some(Overlap::Within(_))
+                )
+        };
+        near.filter(includes_it)
+            .map(|it| (it.access, it.validity))
+            .collect()
+    }
+
     /// Whether the source accesses just these bytes on some path, in the current epoch.
     pub(super) fn is_accessed(&self, location: Location) -> bool {
         self.memory
