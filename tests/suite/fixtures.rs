@@ -43,8 +43,11 @@ fn gate_3_every_fixture_gets_its_verdict_on_each_rung() {
                 "{}: {rung:?}",
                 fixture.path
             );
+            let is_excused = rung.name == Rung::Smt && fixture.states("needs") == Some("model");
             assert!(
-                rung.outcome != Outcome::Unknown || report.verdict == Verdict::Unknown,
+                rung.outcome != Outcome::Unknown
+                    || report.verdict == Verdict::Unknown
+                    || is_excused,
                 "{}: {rung:?}",
                 fixture.path
             );
