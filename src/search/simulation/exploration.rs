@@ -1,7 +1,7 @@
 //! Runs one iteration of a loop with a variable for each value that it carries, to see how each
 //! changes and what the loop touches.
 
-use crate::ir::{BlockId, LoopId, Side};
+use crate::ir::{BlockId, LoopId, Side, Terminator};
 use crate::proof::simulation::{Layout, Position};
 use crate::rung::smt::simulation::{
     Access, Arrival, Extent, Lane, ObjectSet, Pointees, Role, Simulator, Slot, Stop, Tags,
@@ -103,8 +103,9 @@ fn run_block(
 ) -> Result<Vec<Arrival>, Stop> {
     let successors =
         simulator.run_block(Role::Exploring, arrival, &layout.liveness, Effort::Quick)?;
-    if !successors.is_empty() {
-        for &id in &simulator.pair.functions()[arrival.side].blocks[arrival.block].body {
+    let block = &simulator.pair.functions()[arrival.side].blocks[arrival.block];
+    if !successors.is_empty() || matches!(block.terminator, Terminator::Return(_)) {
+        for &id in &block.body {
             computed.extend(simulator.value(id).unwrap_or_default());
         }
     }

@@ -369,6 +369,25 @@ pub fn guess(
     relations
 }
 
+/// Whether `wanted` seems to be one of the scalars into which the unroller has split a reduction: the
+/// target has more accumulators than the source, and combines this one with another after its loop.
+fn is_partial_result(matcher: &Matcher<'_, '_>, wanted: &Carried) -> bool {
+    let [source, target] = matcher.explorations.map(|exploration| {
+        let accumulators = exploration.carried.iter().filter(|it| it.step.is_none());
+        Vec::from_iter(accumulators.map(|it| it.at_head.bits))
+    });
+    let words = &matcher.simulator.words;
+    let combines_it = |result: &Lane| {
+        words.mentions(result.bits, wanted.at_head.bits)
+            && target
+                .iter()
+                .filter(|it| words.mentions(result.bits, **it))
+                .count()
+                > source.len()
+    };
+    matcher.explorations[1].results.iter().any(combines_it)
+}
+
 /// Returns the variables of the source that the first relation of some lane of the target uses.
 fn relate_target(
     matcher: &mut Matcher<'_, '_>,
@@ -452,7 +471,7 @@ fn relate_target(
                     .take(MAX_RELATIONS)
                     .map(|(_, lane)| Relation::Equals(*lane)),
             );
-        } else if !is_new_vector {
+        } else if !is_new_vector && !is_partial_result(matcher, wanted) {
             let pool =
                 pool.get_or_insert_with(|| matcher.pool(0, &variables(source.carried.iter())));
             let computed = matcher

@@ -41,17 +41,17 @@ fn newest_operations(words: &Words, roots: &[Word], count: usize) -> [FxHashSet<
     [kept, leaves]
 }
 
-/// The operations of `fact` above `known`, if it is small and about nothing else but flags and one more word.
+/// The operations of `fact` above `known`, if it is small and about nothing else but flags.
 fn operations_above(words: &Words, fact: Word, known: &FxHashSet<Word>) -> Option<Vec<Word>> {
     let mut operations = Vec::new();
     let mut waiting = vec![fact];
-    let (mut is_related, mut extra) = (false, None);
+    let mut is_related = false;
     while let Some(word) = waiting.pop() {
         match words[word].kind {
             Kind::Constant => {}
             _ if known.contains(&word) => is_related = true,
             Kind::Variable(_) | Kind::Apply(_) if words.width(word) == 1 => {}
-            Kind::Variable(_) | Kind::Apply(_) if *extra.get_or_insert(word) == word => {}
+
             Kind::Variable(_) | Kind::Apply(_) => return None,
             _ if operations.len() > 24 => return None,
             _ => {

@@ -13,7 +13,7 @@ const MAX_DEPTH: u32 = 48;
 /// To ask whether a path is infeasible is to ask that of its last few conditions.
 const SUSPECTED_CONDITIONS: usize = 3;
 /// No index finds a condition by the arms of an `ite` in it. So each such one among the last few of the
-/// path joins the query, and with full effort they all do.
+/// path joins the query.
 const LATEST_CONDITIONS: usize = 5;
 
 /// Why a condition is taken to hold.
@@ -109,9 +109,7 @@ impl<'s> Search<'s> {
         for (at, condition) in latest.into_iter().enumerate() {
             if goal == Word::FALSE && at < SUSPECTED_CONDITIONS {
                 self.take(condition, 0);
-            } else if self.query.effort == Effort::Full
-                || self.query.effort >= Effort::Cases && self.words.has_choice(condition)
-            {
+            } else if self.query.effort >= Effort::Cases && self.words.has_choice(condition) {
                 self.take(condition, 1);
             }
         }
