@@ -16,6 +16,7 @@ use crate::ir::{Callee, Pointer, Reason, Type, Usage};
 use crate::rung::model::interpreter::history::PointerArgument;
 use crate::rung::model::interpreter::{Halt, Interpreter};
 use crate::rung::model::memory::{ObjectId, Reach, is_local};
+use crate::rung::model::run::AccessRecord;
 use crate::rung::model::value::Set;
 use dashu_int::UBig;
 use std::collections::BTreeSet;
@@ -72,6 +73,28 @@ impl Interpreter<'_> {
             }
         }
         hidden
+    }
+
+    /// Whether the object of a `noalias` parameter of the source is among `reads`, and has been written
+    /// through another pointer. A real callee must stay away from those bytes, and the modelled one does not.
+    pub(in crate::rung::model::interpreter) fn may_read_foreign_write(
+        &self,
+        reads: &Reach,
+    ) -> bool {
+        let source = &self.env().pair.source;
+        self.history
+            .parameters
+            .iter()
+            .any(|PointerArgument { index, pointer }| {
+                let is_foreign_write = |record: &AccessRecord| {
+                    record.writes
+                        && record.pointer.object == pointer.object
+                        && record.pointer.tag != pointer.tag
+                };
+                source.parameters[*index].is_noalias()
+                    && reads.arguments.contains(&pointer.object)
+                    && self.history.accesses.iter().any(is_foreign_write)
+            })
     }
 
     /// Notes each `noalias` parameter whose object the callee reaches without having a pointer that

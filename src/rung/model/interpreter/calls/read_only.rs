@@ -33,7 +33,11 @@ impl Interpreter<'_> {
             .visible_objects(reads)
             .flat_map(Object::written)
             .all(|(_, byte)| matches!(byte, Byte::Data(_, 0)));
-        if arguments.is_none() || sees_local || !sees_only_plain_data {
+        if arguments.is_none()
+            || sees_local
+            || !sees_only_plain_data
+            || self.may_read_foreign_write(reads)
+        {
             self.approximate();
         }
         let inaccessible_writes = if callee

@@ -3,7 +3,8 @@
 //! That happens where the target speculates a load, or keeps a tag that the source has lost. Such a tag
 //! must not be apart from that of any access which it may overlap, if either of them writes. It could
 //! also clash with an access of the caller or of a callee. So unless its object is private, it must be on a
-//! load, have its like in the source, and the load gives poison wherever the source does not make it too.
+//! load, and on each access of the source that may overlap that. The load then gives poison wherever the
+//! source does not make it too.
 
 use super::locations::Overlap;
 use super::{Access, AccessKind, Extent, Location};
@@ -105,9 +106,22 @@ impl Simulator<'_> {
                     && (its.fields.is_some() || its.is_apart_by_type(aliasing))
                     && self.fixed_overlap(new, other) != Some(Overlap::Apart)
             };
+            let may_lack_it = |other: &NewTag| {
+                new.extent.pointees.overlaps(other.extent.pointees)
+                    && !self
+                        .memory
+                        .tags
+                        .get(other.extent.tags)
+                        .implies_tag_of(aliasing)
+                    && self.fixed_overlap(new, other) != Some(Overlap::Apart)
+            };
             let is_private = new.extent.pointees.is_within(self.memory.objects.private);
             aliasing.fields.is_none()
-                && (is_private || new.is_load && !has_tagged_call && of_source.iter().any(is_like))
+                && (is_private
+                    || new.is_load
+                        && !has_tagged_call
+                        && of_source.iter().any(is_like)
+                        && !of_source.iter().any(may_lack_it))
                 && !others.iter().any(may_clash)
         };
         self.require_true(Obligation::AliasTags, new_tags.iter().all(is_harmless))
