@@ -78,7 +78,12 @@ impl Simulator<'_> {
             return Ok(());
         }
         let mut others = new_tags.clone();
-        for access in Vec::from_iter(self.memory.accesses.since(0).copied()) {
+        let made = self
+            .memory
+            .accesses
+            .since(0)
+            .filter(|it| it.kind >= AccessKind::Read);
+        for access in Vec::from_iter(made.copied()) {
             others.push(NewTag {
                 provenance: access.location.provenance,
                 extent: self.extent_at(&access, access.location),
