@@ -5,7 +5,14 @@ use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
 /// All that decides what rungs answers, apart from LLVM and Z3.
-const SOURCES: [&str; 5] = ["src", "encodings", "build.rs", "Cargo.toml", "Cargo.lock"];
+const SOURCES: [&str; 6] = [
+    "src",
+    "encodings",
+    "instructions",
+    "build.rs",
+    "Cargo.toml",
+    "Cargo.lock",
+];
 
 /// Where `scripts/setup` puts the library.
 const INSTALLED: &str = "/usr/local/lib/rungs";

@@ -9,6 +9,7 @@ use crate::tools::builds::compilers::optimiser::LONGEST_PIPELINE;
 use crate::tools::builds::diff;
 use crate::tools::builds::faults::Injection;
 use crate::tools::builds::origins::{self, Unit};
+use crate::tools::machine_files::header::Headers;
 use clap::Args;
 use std::{path::PathBuf, time::Duration};
 
@@ -25,8 +26,8 @@ const PAIRING: Duration = Duration::from_secs(5);
     timeout.default_value("3").help("The time for one check of a function")
 }))]
 pub struct Diff {
-    /// The old and the new module, or two folders of them; with --old and --new, sources or a
-    /// compile_commands.json
+    /// The old and the new module, as IR or machine code, or two folders or archives of them; with --old
+    /// and --new, sources or a compile_commands.json
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
     /// The old compiler with its flags, such as 'clang-19 -O2'
@@ -39,6 +40,20 @@ pub struct Diff {
     /// compiler whose passes are left out
     #[arg(long, value_name = "UNOPTIMISED")]
     reference: Option<PathBuf>,
+    /// Compare machine code: have --old and --new make objects, or take those of a folder that has IR too
+    #[arg(long)]
+    machine: bool,
+    /// A C header with the signatures of the machine code; may be repeated
+    #[arg(long, value_name = "FILE")]
+    header: Vec<PathBuf>,
+    /// A flag for reading the headers, such as -Iinclude; may be repeated
+    #[arg(
+        long,
+        value_name = "FLAG",
+        requires = "header",
+        allow_hyphen_values = true
+    )]
+    header_flag: Vec<String>,
     /// Do not fall back on checking pass by pass when a function has changed too much
     #[arg(long, requires = "old")]
     whole: bool,
@@ -63,7 +78,7 @@ impl Diff {
                     .map(|command| command.to_string_lossy().parse::<Compiler>())
                     .transpose()?;
                 Ok((
-                    origins::from_sources(paths, [old, new], reference.as_ref()),
+                    origins::from_sources(paths, [old, new], reference.as_ref(), self.machine),
                     format!("{} against {}", old.text(), new.text()),
                 ))
             }
@@ -74,11 +89,11 @@ impl Diff {
                         return Err(input::unreadable(&path.display().to_string(), &cause).into());
                     }
                 }
-                if all.any(|path| path.is_dir() != old.is_dir()) {
+                if all.any(|path| origins::is_collection(path) != origins::is_collection(old)) {
                     return Err(Failure::NotTwoBuilds);
                 }
                 Ok((
-                    origins::from_files(old, new, self.reference.as_deref()),
+                    origins::from_files(old, new, self.reference.as_deref(), self.machine),
                     format!("{} against {}", old.display(), new.display()),
                 ))
             }
@@ -88,20 +103,34 @@ impl Diff {
 
     pub fn run(self) -> Result<u8, Failure> {
         self.run
-            .start_reports(self.paths.iter().chain(&self.reference))?;
+            .start_reports(self.paths.iter().chain(&self.reference).chain(&self.header))?;
         let (units, title) = self.units()?;
         let injection = self.inject.map(|count| Injection {
             count,
             seed: self.seed,
         });
-        let goes_by_passes = self.old.is_some() && !self.whole && injection.is_none();
+        let goes_by_passes =
+            self.old.is_some() && !self.whole && !self.machine && injection.is_none();
+        let headers = Headers {
+            paths: self.header,
+            flags: self.header_flag,
+        };
         let task = Task {
             subject: diff::Diff {
                 units,
                 injection,
                 goes_by_passes,
+                headers: headers.clone(),
+                clang: self.run.clang(),
             },
-            arguments: (title.clone(), self.reference, injection, goes_by_passes),
+            arguments: (
+                title.clone(),
+                self.reference,
+                injection,
+                goes_by_passes,
+                self.machine,
+                headers,
+            ),
             paths: self.paths,
             title,
             time_limit: if goes_by_passes {

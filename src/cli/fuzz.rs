@@ -6,8 +6,9 @@ use super::{Failure, status_of};
 use crate::proof::verdict::{self, Verdict};
 use crate::rung::evidence::Rung;
 use crate::runtime::workers;
+use crate::tools::builds::compilers::llc::Llc;
 use crate::tools::fuzz::generate::Feature;
-use crate::tools::fuzz::{Campaign, Totals, Tried, claims, programs};
+use crate::tools::fuzz::{Campaign, Totals, Tried, back_ends, claims, programs};
 use clap::{Args, ValueEnum, builder::PossibleValuesParser};
 use indexmap::IndexSet;
 use std::time::{Duration, Instant};
@@ -53,6 +54,9 @@ pub struct Fuzz {
     /// are --rungs smt and --timeout 0.04
     #[arg(long, value_delimiter = ',', value_name = "LIST")]
     with: Vec<FeatureName>,
+    /// Check each function against what llc makes of it, for x86-64 and AArch64
+    #[arg(long, conflicts_with = "claims")]
+    llc: bool,
     /// Plant a false claim in each target, and see that check, diff and opt do not pass it
     #[arg(long, conflicts_with = "with")]
     claims: bool,
@@ -208,7 +212,7 @@ impl Fuzz {
             }
         }
         let is_of_programs = !kinds.is_empty();
-        if is_of_programs && !features.is_empty() {
+        if is_of_programs && (self.llc || !features.is_empty()) {
             return Err(Failure::MixedFeatures);
         }
         let default_rungs = if is_of_programs {
@@ -223,6 +227,7 @@ impl Fuzz {
         let mut terminal = Terminal::default();
         let mut totals = Totals {
             run_to_end: is_of_programs.then_some(0),
+            lifted: self.llc.then_some(0),
             ..Totals::default()
         };
         let mut findings = IndexSet::<String>::new();
@@ -262,7 +267,20 @@ impl Fuzz {
         let seed = self.seed;
         let count = self.seconds.map_or(self.count, |_| u32::MAX.into());
         let options = options.clone();
-        let ended = if is_of_programs {
+        let ended = if self.llc {
+            let llc = Llc::new(None, Vec::new())?;
+            workers::supervise(
+                &back_ends::Campaign {
+                    seed,
+                    count,
+                    features,
+                    options,
+                    llc,
+                },
+                limits,
+                take,
+            )?
+        } else if is_of_programs {
             let campaign = programs::Campaign {
                 seed,
                 count,

@@ -3,7 +3,7 @@
 //! | File | Job |
 //! |---|---|
 //! | `check`, `alive_tv`, `reduce`, `infer` | The commands on pairs of functions |
-//! | `diff`, `opt`, `stored` | The commands on builds. `stored` has `merge` and `report` |
+//! | `diff`, `opt`, `llc`, `stored` | The commands on builds. `stored` has `merge` and `report` |
 //! | `backends`, `battery`, `fuzz` | The commands about rungs itself |
 //! | `settings` | The flags that several commands share |
 //! | `sharded_run` | The long run of `diff` and `opt`, which can be split and resumed |
@@ -18,6 +18,7 @@ mod check;
 mod diff;
 mod fuzz;
 mod infer;
+mod llc;
 mod log;
 mod opt;
 mod reduce;
@@ -80,6 +81,9 @@ enum Command {
     /// Check each pass of a pipeline on each function that it changes
     #[command(after_help = BUILD_STATUSES)]
     Opt(opt::Opt),
+    /// Check the machine code that llc makes of each function
+    #[command(after_help = BUILD_STATUSES)]
+    Llc(llc::Llc),
     /// Join the results of the shards of a run
     #[command(after_help = BUILD_STATUSES)]
     Merge(stored::Merge),
@@ -199,6 +203,7 @@ impl Command {
             Command::Check(check) => check.run(),
             Command::Diff(diff) => diff.run(),
             Command::Opt(opt) => opt.run(),
+            Command::Llc(llc) => llc.run(),
             Command::Merge(merge) => merge.run(),
             Command::Report(report) => report.run(),
             Command::RunPasses(passes) => passes.run(),
@@ -234,6 +239,6 @@ fn run_command() -> u8 {
     if program.file_name() == Some(alive_tv::NAME.as_ref()) {
         return alive_tv::main(arguments);
     }
-    let status = Command::parse().run();
+    let status = Command::parse_from(llc::with_two_dashes(std::env::args_os().collect())).run();
     status.unwrap_or_else(|failure| failure.report(&Terminal::default()))
 }

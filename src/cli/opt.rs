@@ -40,7 +40,7 @@ pub struct RunPasses {
     options: Vec<CString>,
 }
 
-fn save_pair(folder: &Path, record: &Record, terminal: &Terminal) -> Result<(), Failure> {
+pub fn save_pair(folder: &Path, record: &Record, terminal: &Terminal) -> Result<(), Failure> {
     let Some(reproduction) = &record.reproduction else {
         return Ok(());
     };

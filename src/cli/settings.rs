@@ -141,6 +141,10 @@ pub struct Prepared {
 }
 
 impl Settings {
+    pub fn clang(&self) -> Option<PathBuf> {
+        self.programs.clang.clone()
+    }
+
     /// `default_rungs` are used if `--rungs` is absent.
     pub fn prepare(self, default_rungs: &[Rung]) -> Result<Prepared, Failure> {
         let named = self.rungs.iter().flat_map(|name| match name {
@@ -157,10 +161,11 @@ impl Settings {
         };
         rungs.sort_unstable();
         rungs.dedup();
-        let scratch = rungs
-            .contains(&Rung::Clang)
-            .then(|| TempDir::with_prefix("rungs-"))
-            .transpose()?;
+        // A counterexample in machine code is run whatever the rungs are, and says so if that fails.
+        let scratch = match TempDir::with_prefix("rungs-") {
+            Err(_) if !rungs.contains(&Rung::Clang) => None,
+            made => Some(made?),
+        };
         let defaults = Options::default();
         let options = Options {
             rungs,

@@ -92,6 +92,10 @@ impl LongRun {
         self.outputs.start_reports(inputs.chain(&self.output))
     }
 
+    pub fn clang(&self) -> Option<PathBuf> {
+        self.settings.clang()
+    }
+
     /// Returns the exit status. `save` is shown each record, and may write files for it.
     pub fn run<S: Subject>(
         self,

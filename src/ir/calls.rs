@@ -24,6 +24,8 @@ pub enum CallForm {
     Function {
         written: String,
         signature: String,
+        /// For a variadic type, how many parameters come before the `...`.
+        fixed: Option<usize>,
         convention: u32,
     },
     /// Inline assembly. `text` is what stands in the place of the callee.

@@ -1,6 +1,6 @@
 //! The global variables and functions that a function refers to.
 
-use super::{AddressSpace, Attributes, FnAttributes};
+use super::{AddressSpace, Attributes, FnAttributes, Type};
 use std::{collections::BTreeSet, sync::Arc};
 
 /// A global variable or function, as the code that refers to it sees it.
@@ -52,6 +52,8 @@ pub enum Cell {
 pub struct Declaration {
     /// The function type, with named structs expanded.
     pub signature: String,
+    /// The same as data, unless it has a type that rungs does not model.
+    pub ty: Option<Arc<FunctionType>>,
     pub convention: u32,
     pub parameters: Vec<Attributes>,
     pub result: Attributes,
@@ -62,6 +64,13 @@ pub struct Declaration {
     /// Its attributes are proved only for the calls that the target makes, so the source must make
     /// the same calls.
     pub is_conditional: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct FunctionType {
+    pub result: Type,
+    pub parameters: Vec<Type>,
+    pub is_variadic: bool,
 }
 
 /// Whether a module has a function's body, and whether that is the body that will run.

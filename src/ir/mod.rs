@@ -9,6 +9,7 @@
 //! | `function/`, and the files here | The data types, and simple queries on them |
 //! | `objects/` | Numbers the memory objects of a pair |
 //! | [`analysis`] | Control flow, purity, the order on attributes, and proofs of attributes |
+//! | [`machine`] | What a lifted function keeps of its machine code, and the calling conventions |
 //! | `transform/` | Edits a function in place |
 //! | `print/` | Writes the data back as LLVM's text |
 //!
@@ -97,6 +98,7 @@ mod function;
 mod globals;
 mod indices;
 mod instruction;
+pub mod machine;
 mod memory;
 mod names;
 mod objects;
@@ -121,7 +123,7 @@ pub use calls::{
 pub use floats::{Denormals, Flushing, Format};
 pub use function::LaneSource;
 pub use function::{FactOrigin, Function, Original, OriginalKind, Parameter};
-pub use globals::{Body, Cell, Declaration, Global};
+pub use globals::{Body, Cell, Declaration, FunctionType, Global};
 pub use indices::{BlockId, LoopId, Side, ValueId};
 pub use instruction::{Block, Compute, Definition, Terminator, Value};
 pub use memory::{Access, Bundle, Family, MemoryInstruction, MemoryOp, OffsetFlags, Piece, Stride};

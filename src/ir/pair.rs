@@ -110,6 +110,11 @@ impl Pair {
         [&self.source, &self.target]
     }
 
+    /// Whether the target was lifted from machine code. The source then may have been too.
+    pub fn is_machine_code(&self) -> bool {
+        self.target.is_machine_code()
+    }
+
     pub fn is_of_one_module(&self) -> bool {
         Arc::ptr_eq(&self.source_module, &self.target_module)
     }

@@ -18,8 +18,13 @@ pub fn given_to(source: &Function) -> BTreeSet<Assumption> {
 /// What the encoder and the model assume of a linked pair.
 pub fn of_rungs(pair: &Pair, options: &Options) -> BTreeSet<Assumption> {
     let mut assumptions = given_to(&pair.source);
-    assumptions.extend(about_arguments(&pair.source, options));
     assumptions.extend(about_environment(pair));
+    if pair.is_machine_code() {
+        assumptions.remove(&Assumption::NoUndefFromOutside);
+        assumptions.insert(Assumption::Abi);
+    } else {
+        assumptions.extend(about_arguments(&pair.source, options));
+    }
     let has_extra_nans = |function: &Function| {
         function.platform.has_extra_nans && function.operations().any(Op::is_arithmetic)
     };

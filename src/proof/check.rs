@@ -11,7 +11,7 @@ use super::verdict::{self, Limit, Report, Verdict};
 use crate::frontend::input::{Case, Subject, SymbolChange, Unmade};
 use crate::frontend::link::{self, Follow};
 use crate::ir::{MAX_LANES, Pair, quoted};
-use crate::rung::evidence::Counterexample;
+use crate::rung::evidence::{Counterexample, Undef};
 use crate::runtime::budget::Budget;
 use std::time::Instant;
 
@@ -87,21 +87,37 @@ fn check_subject(case: &Case, setup: Setup<'_>, budget: Budget) -> Report {
     match &case.subject {
         Subject::Pair(pair) => match setup.options.programs() {
             Ok(programs) => {
+                // Code sees some bits in the place of poison or undef, and the source on those bits refines itself on them.
+                let on_bits = Options {
+                    poison: false,
+                    undef: Undef::None,
+                    both_ways: false,
+                    ..setup.options.clone()
+                };
+                let options = if pair.is_machine_code() {
+                    &on_bits
+                } else {
+                    setup.options
+                };
                 let checker = PairChecker {
                     case,
-                    setup,
+                    setup: Setup { options, ..setup },
                     programs,
                 };
                 checker.check(pair, budget)
             }
             Err(missing) => unchecked(case, Verdict::Error, missing.to_string()),
         },
+        Subject::Deferred(_) => check_subject(&case.resolved(), setup, budget),
         Subject::Invalid(error) => unchecked(case, Verdict::Error, error.to_string()),
         Subject::Unmade(kind, reason) => {
             let verdict = match kind {
                 Unmade::Error => Verdict::Error,
                 Unmade::Unsupported => Verdict::Unsupported,
                 Unmade::Missing => Verdict::Missing,
+                Unmade::NoSignature => {
+                    return blank(case).undecided(Limit::Signature, reason.clone());
+                }
             };
             unchecked(case, verdict, reason.clone())
         }

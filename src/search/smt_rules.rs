@@ -27,7 +27,9 @@ fn simulate_briefly(session: &mut SmtSession<'_>, budget: &Budget) -> bool {
 
 pub fn run(session: &mut SmtSession<'_>, budget: &Budget) {
     let is_long = session.pair().source.instruction_count() >= Options::LONG_FUNCTION;
-    if session.pair().has_cycle() {
+    if !session.can_unroll() {
+        simulate(session, Effort::Full, budget);
+    } else if session.pair().has_cycle() {
         run_with_loops(session, is_long, budget);
     } else {
         run_without_loops(session, is_long, budget);

@@ -1,8 +1,9 @@
 //! `rungs check`: reads the files that a user names, and checks the pairs in them.
 
 use super::artifacts::{self, File, Invisible, Queries};
-use super::widths;
+use super::{machine_files, widths};
 use crate::frontend::input::{self, Case, InputError, Module, Subject};
+use crate::frontend::machine::{AgainstCode, AgainstIr, FileKind};
 use crate::ir::Pair;
 use crate::proof::verdict::{Limit, Report, Verdict};
 use crate::proof::{self, Options};
@@ -109,12 +110,42 @@ impl InputFile {
         input::files_under(folder).into_iter().map(file).collect()
     }
 
-    fn read(&self) -> Result<Module, InputError> {
+    fn bytes(&self) -> Result<Vec<u8>, InputError> {
         match &self.content {
-            Content::Path(path) => Module::read(path),
-            Content::Bytes(bytes) => Module::parse(&self.name, bytes),
+            Content::Path(path) => input::read_file(path),
+            Content::Bytes(bytes) => Ok(bytes.clone()),
             Content::Refused(error) => Err(error.clone()),
         }
+    }
+}
+
+/// The cases of a source and of a target that is machine code. An error comes with its file.
+fn machine_cases<'f>(
+    [source, target]: [machine_files::File<'f>; 2],
+    clang: Option<&Path>,
+) -> Result<Vec<Case>, (&'f str, InputError)> {
+    let in_source = |error| (source.name, error);
+    let code = |likely| {
+        target
+            .code(likely, clang)
+            .map_err(|error| (target.name, error))
+    };
+    let cases = if source.is_machine_code() {
+        let old = source.code(None, clang).map_err(in_source)?;
+        let new = code(Some(old.processor()))?;
+        AgainstCode::new([old, new], Vec::new()).cases()
+    } else {
+        let module = Module::parse(source.name, source.bytes).map_err(in_source)?;
+        AgainstIr::new(&module, code(module.processor())?, false)
+            .map_err(in_source)?
+            .cases()
+    };
+    if cases.is_empty() {
+        Err(in_source(InputError::NoPair {
+            file: source.name.into(),
+        }))
+    } else {
+        Ok(cases)
     }
 }
 
@@ -195,14 +226,38 @@ impl Files {
         case.name.is_empty() || self.functions.iter().any(|name| case.is_named(name))
     }
 
-    fn cases(&self, unit: usize) -> Vec<Case> {
-        let files = &self.units[unit];
-        let modules: Vec<Result<Module, InputError>> = files.iter().map(InputFile::read).collect();
+    fn all_cases(&self, files: &[InputFile]) -> Vec<Case> {
+        let contents = Vec::from_iter(files.iter().map(InputFile::bytes));
+        let read = Vec::from_iter(files.iter().zip(&contents).map(
+            |(InputFile { name, .. }, bytes)| {
+                bytes.as_ref().map(|bytes| machine_files::File {
+                    name,
+                    kind: FileKind::of(Path::new(name), bytes),
+                    bytes,
+                })
+            },
+        ));
+        if let [Ok(source), Ok(target)] = read[..]
+            && (source.is_machine_code() || target.is_machine_code())
+        {
+            return machine_cases([source, target], self.options.clang.as_deref())
+                .unwrap_or_else(|(file, error)| vec![Case::invalid(file, error)]);
+        }
+        let parse = |file: Result<machine_files::File<'_>, &InputError>| match file
+            .map_err(InputError::clone)?
+        {
+            file if file.is_machine_code() => Err(machine_files::invalid(
+                file.name,
+                "it is machine code; give two files, of which the first has its IR or other machine code",
+            )),
+            file => Module::parse(file.name, file.bytes),
+        };
+        let modules = Vec::from_iter(read.into_iter().map(parse));
         let or_invalid = |file: &InputFile, cases: Result<Vec<Case>, InputError>| {
             cases.unwrap_or_else(|error| vec![Case::invalid(&file.name, error)])
         };
         let by_name = modules.len() == 2 && !modules.iter().flatten().any(Module::has_pair);
-        let mut cases = match &modules[..] {
+        match &modules[..] {
             [Ok(old), Ok(new)] if by_name => or_invalid(&files[0], input::match_by_name(old, new)),
             _ => {
                 // If one of two modules has an error, do not also report that its partner has no
@@ -217,7 +272,11 @@ impl Files {
                     })
                     .collect()
             }
-        };
+        }
+    }
+
+    fn cases(&self, unit: usize) -> Vec<Case> {
+        let mut cases = self.all_cases(&self.units[unit]);
         if !self.functions.is_empty() {
             let wanted = input::with_premises(cases.iter(), |case| self.is_named(case));
             cases.retain(|case| {
@@ -304,10 +363,18 @@ impl Work for Files {
             threads,
             ..self.options.clone()
         };
-        let report = search::check(&cases[job], &options);
-        let Some(pair) = cases[job].pair() else {
+        let case = cases[job].resolved();
+        let mut report = search::check(&case, &options);
+        let Some(pair) = case.pair() else {
             return report.into();
         };
+        if let Some(found) = report
+            .counterexample
+            .as_mut()
+            .filter(|_| pair.is_machine_code())
+        {
+            super::builds::root_cause::mark(found, pair);
+        }
         Checked {
             pin: (self.wanted.pin && report.verdict == Verdict::Conflict)
                 .then(|| artifacts::conflict_fixture(pair, &report, &options)),

@@ -8,6 +8,7 @@
 //! - [`fuzz`]: looks for disagreements and false passes on generated pairs.
 //! - [`infer`]: finds the flags, precondition or general form of a rewrite.
 //! - [`internals`]: entry points for the project's tests and benchmarks.
+//! - [`machine_files`]: reads objects, assembly and C headers, for `check` and `diff`.
 //! - [`mutate`]: makes small changes to a function, for the tools that plant faults.
 //! - [`reduce`]: shrinks a pair while its verdict stays the same.
 //! - [`widths`]: rewrites a pair at different integer widths, for `--widths` and `infer`.
@@ -20,6 +21,7 @@ pub mod check;
 pub mod fuzz;
 pub mod infer;
 pub mod internals;
+pub mod machine_files;
 pub mod mutate;
 pub mod reduce;
 pub mod widths;

@@ -52,6 +52,17 @@ pub enum Subject {
     Invalid(InputError),
     /// A tool failed to make the pair. The text gives the reason.
     Unmade(Unmade, String),
+    /// A function that has yet to be lifted. That takes a while, so the worker that checks it does so.
+    Deferred(Deferred),
+}
+
+#[derive(Clone)]
+pub struct Deferred(pub Arc<dyn Fn() -> Subject + Send + Sync>);
+
+impl std::fmt::Debug for Deferred {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        out.write_str("Deferred")
+    }
 }
 
 /// How a symbol of the new module compares with that of the old one.
@@ -75,6 +86,8 @@ pub enum Unmade {
     Error,
     Unsupported,
     Missing,
+    /// The verdict is `unknown`, for want of a signature.
+    NoSignature,
 }
 
 /// All the callers of a local function. Nothing else can pass it arguments or see its result, so it
@@ -167,6 +180,17 @@ impl Case {
     /// A case that stands for a whole file on which a tool has failed.
     pub(crate) fn unmade(file: &str, why: String) -> Case {
         Case::new(file, "", "", Subject::Unmade(Unmade::Error, why))
+    }
+
+    /// The case with a subject that is not deferred.
+    pub(crate) fn resolved(&self) -> std::borrow::Cow<'_, Case> {
+        match &self.subject {
+            Subject::Deferred(lift) => std::borrow::Cow::Owned(Case {
+                subject: lift.0(),
+                ..self.clone()
+            }),
+            _ => std::borrow::Cow::Borrowed(self),
+        }
     }
 
     /// The source function's name, without the `@`.

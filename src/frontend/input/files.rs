@@ -44,10 +44,20 @@ pub fn text_of(file: &str, bytes: &[u8]) -> Result<Option<String>, InputError> {
 /// The `.ll` and `.bc` files under a folder, sorted by name. A path that cannot be listed comes
 /// with an error, and so does the folder itself if nothing is found in it.
 pub fn files_under(folder: &Path) -> Vec<(PathBuf, Option<InputError>)> {
+    files_where(folder, has_ir_extension)
+}
+
+/// The same for the files whose names `is_wanted` accepts. A dangling link counts, so that reading it
+/// reports an error.
+pub fn files_where(
+    folder: &Path,
+    is_wanted: fn(&Path) -> bool,
+) -> Vec<(PathBuf, Option<InputError>)> {
+    let is_listed = |path: &Path| is_wanted(path) && (path.is_file() || !path.exists());
     let mut found = Vec::new();
     for entry in walkdir::WalkDir::new(folder).sort_by_file_name() {
         match entry {
-            Ok(entry) if is_ir_file(entry.path()) => found.push((entry.into_path(), None)),
+            Ok(entry) if is_listed(entry.path()) => found.push((entry.into_path(), None)),
             Ok(_) => {}
             Err(error) => {
                 let path = error.path().unwrap_or(folder).to_path_buf();
@@ -65,12 +75,10 @@ pub fn files_under(folder: &Path) -> Vec<(PathBuf, Option<InputError>)> {
     found
 }
 
-/// A dangling link counts, so that reading it reports an error.
-fn is_ir_file(path: &Path) -> bool {
-    let has_ir_extension = path.extension().is_some_and(|extension| {
+fn has_ir_extension(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| {
         extension.eq_ignore_ascii_case("ll") || extension.eq_ignore_ascii_case("bc")
-    });
-    has_ir_extension && (path.is_file() || !path.exists())
+    })
 }
 
 /// Wraps an error of the operating system, without its `(os error 2)` suffix.

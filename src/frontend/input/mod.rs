@@ -12,8 +12,8 @@ mod pairing;
 mod paste;
 mod versions;
 
-pub use case::{AtWidth, Callers, Case, Subject, SymbolChange, Unmade};
-pub use files::{files_under, read_file, read_limited, text_of, unreadable};
+pub use case::{AtWidth, Callers, Case, Deferred, Subject, SymbolChange, Unmade};
+pub use files::{files_under, files_where, read_file, read_limited, text_of, unreadable};
 pub use versions::{
     Versions, add_value_attributes, match_by_name, with_attributes_of, with_premises,
 };
@@ -82,13 +82,13 @@ pub enum InputError {
 /// A file that LLVM has read and verified.
 #[derive(Clone, Debug)]
 pub struct Module {
-    file: String,
+    pub(super) file: String,
     /// The functions that could be lowered.
-    ir: Arc<ir::Module>,
+    pub(super) ir: Arc<ir::Module>,
     /// Every function with a body, including the unsupported ones.
-    definitions: Vec<llvm::Definition>,
+    pub(super) definitions: Vec<llvm::Definition>,
     warnings: Vec<String>,
-    symbols: Arc<ir::Symbols>,
+    pub(super) symbols: Arc<ir::Symbols>,
     /// Whether this is the result of [`Module::promoted`].
     is_promoted: bool,
 }
@@ -170,6 +170,11 @@ impl Module {
             .map(|function| (function.name.as_str(), &**function))
             .collect();
         text + &ir::Function::module_text(&functions)
+    }
+
+    /// The processor of its triple, if rungs lifts code for that.
+    pub(crate) fn processor(&self) -> Option<ir::machine::Processor> {
+        ir::machine::Processor::of_triple(&self.symbols.triple)
     }
 
     /// The module's data layout string.

@@ -24,7 +24,7 @@ mod originals;
 mod prepare;
 mod violations;
 
-pub use inline::{Follow, has_more_to_inline, with_bodies_of};
+pub use inline::{Follow, has_more_to_inline, inline_callees, with_bodies_of};
 pub use prepare::prepared;
 
 use crate::ir::{Direction, Function, Global, Pair, Side};

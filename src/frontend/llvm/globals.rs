@@ -96,6 +96,10 @@ impl<'m> Reader<'m> {
         let level = FunctionLevel::read(relevant)?;
         Ok(Declaration {
             signature: self.layout.structural_text(function.held_type()),
+            ty: self
+                .layout
+                .function_type(function.held_type())
+                .map(Arc::new),
             convention: function.convention(),
             allocator: level.allocator_with(&parameters),
             result,

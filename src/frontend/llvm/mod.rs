@@ -23,12 +23,17 @@ mod text;
 mod types;
 mod unsafe_to_run;
 
-pub use ffi::version;
+pub use ffi::{disassemble_aarch64, version};
 pub use opt::run_as_opt;
 
 use crate::ir::{self, MAX_LANES};
 use globals::Reader;
 use std::sync::Arc;
+
+/// The data layout that the back end for `triple` gives a module.
+pub fn data_layout(triple: &str) -> Option<String> {
+    Some(ffi::TargetMachine::new(triple, "", "")?.data_layout())
+}
 
 /// The widest integer that rungs reads.
 pub const MAX_WIDTH: u32 = 16_384;

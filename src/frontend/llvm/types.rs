@@ -231,6 +231,15 @@ impl<'m> Layout<'m> {
         }
     }
 
+    pub fn function_type(&self, ty: ffi::Type<'_>) -> Option<crate::ir::FunctionType> {
+        let mut parts = ty.parts().into_iter().map(|part| self.lower(part).ok());
+        Some(crate::ir::FunctionType {
+            result: parts.next()??,
+            parameters: parts.collect::<Option<_>>()?,
+            is_variadic: ty.is_variadic(),
+        })
+    }
+
     /// The lanes of a constant that consists of numbers, `null`, `undef` and `poison`. The caller
     /// must have lowered its type, which checks the limits on size.
     pub fn constant(&self, value: ffi::Value<'_>) -> Result<Vec<Scalar>, Unsupported> {

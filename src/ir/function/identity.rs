@@ -65,6 +65,7 @@ impl Hash for Function {
             lines: _,
             terminator_lines: _,
             columns: _,
+            machine,
         } = self;
         (
             name,
@@ -97,6 +98,9 @@ impl Hash for Function {
             is_local,
             callees_have_results,
             fact_origins,
+            machine
+                .as_ref()
+                .map(|code| (code.processor, code.listing())),
         )
             .hash(state);
     }

@@ -73,6 +73,8 @@ pub struct Function {
     pub terminator_lines: BTreeMap<BlockId, String>,
     /// The source column of each instruction.
     pub columns: BTreeMap<ValueId, u32>,
+    /// The code that it was lifted from, if it was.
+    pub machine: Option<Arc<super::machine::MachineCode>>,
 }
 
 /// Where a fact that is assumed of a function comes from.
@@ -101,6 +103,10 @@ impl Function {
     pub fn add_value(&mut self, name: String, ty: Type, definition: Definition) -> ValueId {
         self.values.push(Value { ty, definition });
         self.names.push(name)
+    }
+
+    pub fn is_machine_code(&self) -> bool {
+        self.machine.is_some()
     }
 
     /// Records that the check is not exact at `place`.

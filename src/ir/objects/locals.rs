@@ -13,6 +13,8 @@ struct Site<'f> {
     /// The position of a `byval` parameter.
     parameter: Option<usize>,
     name: &'f str,
+    /// A number says nothing, unless the lifter has given it to the object that it takes for that one.
+    has_telling_name: bool,
     is_heap: bool,
     /// The size of a stack object, if it is constant. Paired sites have the same.
     size: Option<u64>,
@@ -79,7 +81,7 @@ fn partners(sources: &[Site<'_>], targets: &[Site<'_>], pairs_private: bool) -> 
             && (src.is_heap || src.align <= tgt.align)
     };
     let criteria: [fn(&Site<'_>, &Site<'_>) -> bool; 3] = [
-        |src, tgt| src.name == tgt.name && !src.name.starts_with(|c: char| c.is_ascii_digit()),
+        |src, tgt| src.name == tgt.name && tgt.has_telling_name,
         |src, tgt| src.request.is_some() && src.request == tgt.request,
         |_, _| true,
     ];
@@ -115,6 +117,8 @@ fn sites(function: &Function) -> Vec<Site<'_>> {
         id,
         parameter: None,
         name: &function.names[id],
+        has_telling_name: function.is_machine_code()
+            || !function.names[id].starts_with(|c: char| c.is_ascii_digit()),
         is_heap: false,
         size: None,
         request: None,

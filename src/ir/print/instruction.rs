@@ -61,6 +61,13 @@ pub(super) fn intrinsic_text(
 impl Function {
     /// Names an instruction in a message.
     pub fn place_of(&self, id: ValueId) -> String {
+        if let Some(instruction) = self
+            .machine
+            .as_ref()
+            .and_then(|code| code.instruction_of(id))
+        {
+            return format!("the code has `{instruction}`");
+        }
         format!(
             "@{} has `{}`",
             quoted(&self.name),

@@ -116,7 +116,10 @@ impl Function {
 
     /// The definition alone, for people to read.
     pub fn listing(&self) -> String {
-        self.definition_text(&self.name, &mut Vec::new())
+        match &self.machine {
+            Some(code) => code.listing(),
+            None => self.definition_text(&self.name, &mut Vec::new()),
+        }
     }
 
     /// Appends the nodes that the definition refers to by number to `metadata`.

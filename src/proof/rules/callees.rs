@@ -70,7 +70,7 @@ pub fn check(
     validate: impl Fn(&Linked, Budget) -> Report,
 ) -> Report {
     let opaque = Linked::of(pair);
-    if !link::has_more_to_inline(&opaque.pair) {
+    if pair.is_machine_code() || !link::has_more_to_inline(&opaque.pair) {
         return validate(&opaque, budget.clone());
     }
     let first = validate(&opaque, budget.share(shares.opaque_callees));

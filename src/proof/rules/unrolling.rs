@@ -16,6 +16,9 @@ impl SmtSession<'_> {
     /// Follows up to `unroll` back edges of each loop. Returns false if the solver gave no answer,
     /// in which case an earlier bounded answer is kept.
     pub fn prove_by_unrolling(&mut self, unroll: u32, budget: &Budget) -> bool {
+        if !self.can_unroll() {
+            return false;
+        }
         let _span = tracing::debug_span!("unrolling", unroll, allowance = budget.left()).entered();
         let result = self.decide_unrolled(unroll, budget);
         match &result {

@@ -85,6 +85,11 @@ impl<'a> SmtSession<'a> {
         self.smt.objects.is_some()
     }
 
+    /// Whether the unrolling rule covers the pair.
+    pub fn can_unroll(&self) -> bool {
+        self.smt.can_encode_whole()
+    }
+
     /// The best answer so far.
     pub fn answer(&self) -> &SmtAnswer {
         &self.answer
@@ -92,6 +97,11 @@ impl<'a> SmtSession<'a> {
 }
 
 impl SmtChecker<'_> {
+    /// The encoding of a whole function gives each pointer a provenance, which machine code does not have.
+    pub(super) fn can_encode_whole(&self) -> bool {
+        !self.pair.is_machine_code() || self.objects.is_none()
+    }
+
     /// How the pair is encoded unless a rule says otherwise.
     pub(super) fn encoding_options<'a>(
         &'a self,
@@ -157,6 +167,9 @@ impl SmtChecker<'_> {
         budget: &Budget,
         stats: &mut Stats,
     ) -> SmtAnswer {
+        if !self.can_encode_whole() {
+            return SmtAnswer::Unknown(Failure::Exhausted);
+        }
         let solver = &mut Solver::new(self.options.simplify, 1, stats);
         let inputs = Inputs::given(&mut solver.terms, &self.pair.source, input);
         let encoding_options = self.encoding_options(&inputs, budget);
@@ -177,6 +190,9 @@ impl SmtChecker<'_> {
     /// Whether the source may be undefined or poison on every input. `None` if the budget ends, or
     /// if the answer lies past the unroll bound.
     pub(super) fn is_vacuous(&self, budget: &Budget, stats: &mut Stats) -> Option<bool> {
+        if self.pair.source.is_machine_code() && !self.can_encode_whole() {
+            return None;
+        }
         let solver = &mut Solver::new(self.options.simplify, 1, stats);
         let inputs = Inputs::symbolic(&mut solver.terms, &self.pair.source).without_undef();
         let mut has_defined_run = |cut: Cut| {

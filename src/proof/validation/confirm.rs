@@ -106,9 +106,15 @@ impl Validation<'_> {
         let start = Instant::now();
         match self.replay(&candidate) {
             Replay::Confirmed(found) if is_wanted && self.is_new(&candidate.input) => {
-                let smallest = self.shrink(&candidate, &found).unwrap_or(*found);
-                self.counterexamples.push(smallest);
-                self.refuted_by.get_or_insert(rung);
+                let smallest = self.shrink(&candidate, &found);
+                // A simpler input may fail in a way that the real bytes do not show.
+                let mut both = smallest.into_iter().chain([*found]);
+                if let Some(found) =
+                    both.find(|it| !self.pair.is_machine_code() || self.stands_on_real_bytes(it))
+                {
+                    self.counterexamples.push(found);
+                    self.refuted_by.get_or_insert(rung);
+                }
             }
             Replay::Contradicted if rung == Rung::Model || candidate.hints.behaviour.is_some() => {
                 self.conflicts.push(format!(

@@ -5,6 +5,7 @@
 
 mod compiled;
 mod confirm;
+mod real_bytes;
 mod reconcile;
 mod scripted;
 mod undef_in_memory;
@@ -48,6 +49,8 @@ pub struct Validation<'p> {
     counterexamples: Vec<Counterexample>,
     /// The rung that found the first of them.
     refuted_by: Option<Rung>,
+    /// Why the real bytes leave a counterexample in doubt.
+    unconfirmed: Option<String>,
     /// A sentence for each disagreement between rungs.
     conflicts: Vec<String>,
 }
@@ -75,6 +78,7 @@ impl<'p> Validation<'p> {
             alive2_report: None,
             counterexamples: Vec::new(),
             refuted_by: None,
+            unconfirmed: None,
             conflicts: Vec::new(),
         }
     }
@@ -188,10 +192,20 @@ impl<'p> Validation<'p> {
         self.confirm_candidates();
         if let Some(clang) = &programs.clang {
             let start = Instant::now();
-            self.run_clang(clang);
+            if self.pair.is_machine_code() {
+                self.sample_real_bytes();
+            } else {
+                self.run_clang(clang);
+            }
             self.stats.record("clang", start);
         }
-        if let Some(alive_tv) = &programs.alive_tv {
+        if programs.alive_tv.is_some() && self.pair.is_machine_code() {
+            self.alive2_report = Some(RungReport::new(
+                Rung::Alive2,
+                crate::rung::evidence::Outcome::Declined,
+                "declined: it reads no machine code",
+            ));
+        } else if let Some(alive_tv) = &programs.alive_tv {
             let Options { undef, unroll, .. } = *self.options;
             let opinion = alive2::ask(alive_tv, self.original, undef, unroll, &self.budget);
             self.alive2_report = Some(opinion);

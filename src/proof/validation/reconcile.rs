@@ -90,6 +90,9 @@ impl Validation<'_> {
         let rung_reports = [clang_report, model_report, smt_report, self.alive2_report];
         report.rungs = rung_reports.into_iter().flatten().collect();
         if report.verdict == Verdict::Refuted {
+            self.counterexamples
+                .iter_mut()
+                .for_each(crate::rung::model::show_assembly);
             report.counterexample = self.counterexamples.first().cloned();
             if self.options.counterexamples > 1 {
                 report.counterexamples = self.counterexamples;
@@ -125,6 +128,13 @@ impl Validation<'_> {
                 ..report
             };
         }
+        if let Some(why) = self
+            .unconfirmed
+            .take()
+            .filter(|_| self.refuted_by.is_none())
+        {
+            return report.undecided(Limit::Lifting, format!("{}: {why}", Limit::Lifting));
+        }
         if self.refuted_by.is_some() {
             return match against_refutation(self.pair) {
                 Some(obstacle) => report.undecided(obstacle.limit, obstacle.reason()),
@@ -159,6 +169,17 @@ impl Validation<'_> {
                     ..report
                 };
             }
+        }
+        if let (Some(failure), None, false) = (
+            &self.simulation_failure,
+            against_proof(self.pair),
+            self.smt.can_encode_whole(),
+        ) {
+            let limit = match failure {
+                crate::proof::SimulationFailure::Exhausted => self.limit_of(&Failure::Exhausted),
+                _ => Limit::Simulation,
+            };
+            return report.undecided(limit, format!("{limit}; the simulation failed: {failure}"));
         }
         let obstacle = against_proof(self.pair).unwrap_or_else(|| self.why_undecided());
         report.undecided(

@@ -39,8 +39,8 @@ impl Validation<'_> {
         if self.model_result.is_none() || self.has_certain_violation() {
             return;
         }
-        // The identity rule holds for such undef too.
-        if self.pair.source.is_identical_to(&self.pair.target) {
+        // The identity rule holds for such undef too, and machine code finds some bits in its place.
+        if self.pair.is_machine_code() || self.pair.source.is_identical_to(&self.pair.target) {
             self.may_spread_undef = false;
             return;
         }

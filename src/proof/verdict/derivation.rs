@@ -58,6 +58,7 @@ pub enum Assumption {
     NoGuessedAddresses,
     PlainNanPayloads,
     LibraryTable,
+    Abi,
     // What the optimiser was given.
     FrontEnd,
 }
@@ -88,6 +89,9 @@ impl fmt::Display for Assumption {
                 "arithmetic gives a NaN no payload but an operand's, as on x86 and Arm"
             }
             Assumption::LibraryTable => "library functions do what LLVM's table of them says",
+            Assumption::Abi => {
+                "callers and callees keep the ABI, and leave the modes for floats at their defaults"
+            }
             Assumption::FrontEnd => "what the front end states in the optimiser's input is true",
         })
     }

@@ -150,6 +150,14 @@ pub enum Limit {
     Callers,
     #[error("try a larger --timeout, with an --unroll of at least that loop's step")]
     Unrolling,
+    #[error(
+        "a function's signature is not known; compile with -g, or give a --reference or a --header"
+    )]
+    Signature,
+    #[error("the only counterexample found is not confirmed by a run of the real bytes")]
+    Lifting,
+    #[error("neither a proof nor a counterexample was found")]
+    Simulation,
 }
 
 /// Everything that is known about one pair. As JSON, it is a line of `rungs check --format json`.

@@ -1,6 +1,7 @@
 //! Compiles the driver once, and each module once at each level, however many pairs it holds.
 
 use super::{Declined, LEVELS, host, stubs, wrappers};
+use crate::ir::machine::Processor;
 use crate::ir::{Function, Module};
 use crate::rung::process::{self, RunError};
 use crate::runtime::budget::Budget;
@@ -23,7 +24,9 @@ pub struct BuildCache {
 #[derive(Debug)]
 struct Entry {
     clang: PathBuf,
-    /// `None` for the driver. The entry is evicted once its module has been dropped.
+    /// The processor of a monitor.
+    processor: Option<Processor>,
+    /// `None` for the driver and the monitors. The entry is evicted once its module has been dropped.
     module: Option<Weak<Module>>,
     build: Build,
 }
@@ -38,7 +41,7 @@ impl BuildCache {
 
     /// A folder that holds the program `driver`.
     pub fn driver(&self, clang: &Path, budget: &Budget) -> Build {
-        self.get_or_build(clang, None, |folder| {
+        self.get_or_build(clang, None, None, |folder| {
             let mut command = Command::new(clang);
             command.current_dir(folder);
             command.args(["-O2", "-x", "c", "-", "-o", "driver", "-ldl"]);
@@ -47,12 +50,35 @@ impl BuildCache {
         })
     }
 
+    /// A folder that holds the program `monitor`, which runs machine code.
+    pub fn monitor(&self, clang: &Path, processor: Processor, budget: &Budget) -> Build {
+        self.get_or_build(clang, Some(processor), None, |folder| {
+            let mut command = Command::new(clang);
+            command
+                .current_dir(folder)
+                .arg(format!("--target={}", processor.triple()));
+            command.args([
+                "-O1",
+                "-ffreestanding",
+                "-fno-stack-protector",
+                "-nostdlib",
+                "-static",
+                "-fuse-ld=lld",
+            ]);
+            compile(
+                command.args(["-x", "c", "-", "-o", "monitor"]),
+                include_str!("bytes/monitor.c"),
+                budget,
+            )
+        })
+    }
+
     /// A folder that holds a module's shared library for each level, with the level as its name.
     pub fn libraries(&self, clang: &Path, module: &Arc<Module>, budget: &Budget) -> Build {
         if let Some(reason) = &module.unsafe_to_run {
             return Err(Declined::UnsafeToRun(reason.clone()));
         }
-        self.get_or_build(clang, Some(module), |folder| {
+        self.get_or_build(clang, None, Some(module), |folder| {
             build_libraries(clang, module, folder, budget)
         })
     }
@@ -61,6 +87,7 @@ impl BuildCache {
     fn get_or_build(
         &self,
         clang: &Path,
+        processor: Option<Processor>,
         module: Option<&Arc<Module>>,
         build: impl FnOnce(&Path) -> Result<(), Declined>,
     ) -> Build {
@@ -73,6 +100,7 @@ impl BuildCache {
         });
         let cached = entries.iter().find(|entry| {
             entry.clang == clang
+                && entry.processor == processor
                 && entry.module.as_ref().map(Weak::as_ptr) == module.map(Arc::as_ptr)
         });
         if let Some(entry) = cached {
@@ -85,6 +113,7 @@ impl BuildCache {
         if !matches!(build, Err(Declined::RunError(RunError::TimedOut))) {
             entries.push(Entry {
                 clang: clang.into(),
+                processor,
                 module: module.map(Arc::downgrade),
                 build: build.clone(),
             });

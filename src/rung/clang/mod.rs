@@ -9,9 +9,11 @@
 //!    of inputs ([`Compiled::table`]), every input ([`Compiled::sweep`]) or, for a pair with
 //!    memory or calls, runs that the model has written down (`scripts`).
 //!
+//! [`bytes`] runs machine code that the user has compiled, in the place of all three steps.
 //! `departures` lists known miscompilations, and [`repro`] writes a stand-alone reproducer.
 
 mod build_cache;
+pub mod bytes;
 mod departures;
 mod host;
 pub mod repro;
@@ -66,6 +68,11 @@ pub enum Declined {
     Failed(&'static str, String),
     #[error(transparent)]
     RunError(#[from] RunError),
+    #[error(transparent)]
+    Missing(#[from] MissingProgram),
+    /// With the callee.
+    #[error("no script can play {0}")]
+    Unscripted(String),
 }
 
 impl Declined {

@@ -12,9 +12,11 @@ pub enum Departure {
     #[error("gives {found:#x} {place}, where the model has {wanted:#x}")]
     Differs {
         place: String,
-        found: u64,
-        wanted: u64,
+        found: u128,
+        wanted: u128,
     },
+    #[error("{0}")]
+    BreaksAbi(&'static str),
     #[error("traps")]
     Traps,
     #[error("hangs")]
@@ -95,7 +97,7 @@ impl Program {
                     program.set_input(lanes);
                     program.act(Opcode::Run, [wrapper, 0]);
                 }
-                ScriptStep::Calls(name, lanes) => {
+                ScriptStep::Calls(name, lanes, _) => {
                     let callee = stubs::callee_number(name.trim_start_matches('@'));
                     program.act(Opcode::ExpectCall, [callee, 0]);
                     program.expect(lanes, &format!("to {name}"));
@@ -186,8 +188,8 @@ impl Program {
                 let place = failed.place.clone();
                 Some(Departure::Differs {
                     place,
-                    found,
-                    wanted,
+                    found: found.into(),
+                    wanted: wanted.into(),
                 })
             }
         }

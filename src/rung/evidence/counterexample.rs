@@ -125,6 +125,16 @@ pub struct Counterexample {
     pub(crate) environment: super::Environment,
     pub(crate) source_run: Vec<Step>,
     pub(crate) target_run: Vec<Step>,
+    /// For a side that is machine code, whose run shows the assembly, the run that the model made.
+    #[serde(skip)]
+    pub(crate) lifted_runs: [Option<LiftedRun>; 2],
+}
+
+#[derive(Clone, Debug)]
+pub struct LiftedRun {
+    pub steps: Vec<Step>,
+    /// For each step, the position of its machine instruction in the run that is shown.
+    pub positions: Vec<usize>,
 }
 
 impl Counterexample {
@@ -145,6 +155,7 @@ impl Counterexample {
             environment: Default::default(),
             source_run: Vec::new(),
             target_run: Vec::new(),
+            lifted_runs: Default::default(),
         }
     }
 

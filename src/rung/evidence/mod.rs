@@ -18,7 +18,7 @@ pub mod scene;
 pub mod script;
 
 pub use counterexample::{
-    Behaviour, Candidate, Counterexample, Executed, Hints, Input, Kind, Step,
+    Behaviour, Candidate, Counterexample, Executed, Hints, Input, Kind, LiftedRun, Step,
 };
 pub use environment::{COUNT_BITS, CalleePart, Environment, Question, Topic};
 pub use rungs::{Outcome, Rung, RungReport};

@@ -4,6 +4,7 @@
 //! A script sets up memory, plays the part of each callee, and lists the calls, bytes and result
 //! that compiled code is expected to produce.
 
+use crate::ir::machine::Prototype;
 use dashu_int::UBig;
 use std::{collections::BTreeMap, ops::Range};
 
@@ -42,8 +43,8 @@ pub enum ScriptStep {
     /// Call the function with these arguments.
     Enter(Vec<LaneValue>),
     /// Expect a call of this callee with these arguments. The steps up to the next `Answer` are
-    /// performed inside that call.
-    Calls(String, Vec<LaneValue>),
+    /// performed inside that call. For machine code it has the prototype, and a script may end inside it.
+    Calls(String, Vec<LaneValue>, Option<Box<Prototype>>),
     /// Return from the callee with this result.
     Answer(Vec<LaneValue>),
     /// Expect the function to return this result.
@@ -82,7 +83,7 @@ fn observations(script: &Script) -> Vec<Observation<'_>> {
     let mut put = BTreeMap::new();
     for step in script {
         match step {
-            ScriptStep::Calls(callee, lanes) => {
+            ScriptStep::Calls(callee, lanes, _) => {
                 let bytes = std::mem::take(&mut put);
                 observations.push(Observation {
                     callee,

@@ -19,8 +19,10 @@
 //! | `model_result` | Adds up judgements, and reports them |
 //! | `inputs` | Chooses inputs: by sampling, enumeration or directed search |
 //! | `replay` | Turns a candidate into a counterexample |
+//! | `assembly` | Shows a run of machine code as its instructions |
 //! | `compiled` | Says what compiled code must do, for the `clang` rung |
 
+mod assembly;
 mod columns;
 mod compiled;
 mod explain;
@@ -37,6 +39,7 @@ pub mod scalar;
 mod trace;
 mod value;
 
+pub use assembly::show_assembly;
 pub use compiled::{Obligation, ScriptedRun};
 pub use inputs::plain_inputs;
 pub use judge::Judgement;

@@ -95,7 +95,8 @@ pub fn search(
         detail: Detail::Facts,
         failed_cuts: FxHashMap::default(),
     };
-    plan.hints.tests_overlap = pair.has_cycle() && tests_overlap(pair);
+    plan.hints.tests_overlap = pair.has_cycle() && !pair.is_machine_code() && tests_overlap(pair);
+    plan.hints.merges_reads = pair.is_machine_code();
     plan.hints.prunes_branches = pair.source.blocks.len() != pair.target.blocks.len();
     let are_alike = |(source, target): (&Shape, &Shape)| source.likeness(target) == 100;
     if pair.has_cycle()

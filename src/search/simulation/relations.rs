@@ -132,7 +132,9 @@ impl Matcher<'_, '_> {
                 .iter()
                 .find(|it| it.at_head.bits == lane.bits);
             if !is_same_width && (origin.is_none() || is_pointer(self.simulator, lane))
-                || is_pointer(self.simulator, lane) != is_pointer(self.simulator, wanted.at_head)
+                || !self.simulator.pair.is_machine_code()
+                    && is_pointer(self.simulator, lane)
+                        != is_pointer(self.simulator, wanted.at_head)
             {
                 continue;
             }

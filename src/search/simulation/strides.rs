@@ -54,7 +54,9 @@ fn bytes_written(simulator: &Simulator<'_>, exploration: &Exploration) -> u128 {
 
 /// The strides of the source and of the target, the likeliest first.
 pub fn guess(simulator: &mut Simulator<'_>, explorations: [&Exploration; 2]) -> Vec<[u32; 2]> {
-    let mut votes = IndexMap::from([([1, 1], 1)]);
+    // A back end rewrites the counters of a loop, and neither unrolls nor vectorises it.
+    let is_machine_code = simulator.pair.is_machine_code();
+    let mut votes = IndexMap::from([([1, 1], if is_machine_code { BY_ADDRESS } else { 1 })]);
     let mut vote = |source: u128, target: u128, weight: u32| {
         let common = gcd(source, target).max(1);
         let strides = [target / common, source / common];
@@ -66,7 +68,7 @@ pub fn guess(simulator: &mut Simulator<'_>, explorations: [&Exploration; 2]) -> 
     for (provenance, speed) in target {
         source
             .iter()
-            .filter(|(src_provenance, _)| *src_provenance == provenance)
+            .filter(|(src_provenance, _)| *src_provenance == provenance || is_machine_code)
             .for_each(|(_, src_speed)| vote(*src_speed, speed, BY_ADDRESS));
     }
     let [source, target] = explorations.map(|exploration| {

@@ -2,62 +2,125 @@
 //! one.
 
 use super::compilers::origins::{Origin, Unit};
-use super::faults::Injection;
+use super::faults::{self, Injection};
+use super::machine_diff::MachineDiff;
 use super::sharded_run::{Job, OpenedModule, Subject};
 use super::triage::masked;
 use super::trusted::reference::{Build, Builds, Comparison};
 use super::{BuildError, Checker, Record, digest};
-use crate::frontend::input::{Case, Versions};
+use crate::frontend::input::{self, Case, Versions};
 use crate::proof;
 use crate::proof::verdict::Verdict;
+use crate::tools::machine_files::{File, header::Headers};
+use std::path::PathBuf;
 
 pub struct Diff {
     pub units: Vec<Unit>,
     pub injection: Option<Injection>,
     /// Whether to go pass by pass where a function is too far changed to be proved whole.
     pub goes_by_passes: bool,
+    pub headers: Headers,
+    /// The value of `--clang`.
+    pub clang: Option<PathBuf>,
+}
+
+pub enum Opened {
+    Ir(Box<Builds>),
+    MachineCode(Box<MachineDiff>),
 }
 
 impl Subject for Diff {
-    type State = Builds;
+    type State = Opened;
 
     fn modules(&self) -> Vec<String> {
         self.units.iter().map(|unit| unit.name.clone()).collect()
     }
 
-    fn open(&self, module: usize) -> Result<OpenedModule<Builds>, BuildError> {
+    fn open(&self, module: usize) -> Result<OpenedModule<Opened>, BuildError> {
         let unit = &self.units[module];
-        let mut digests = Vec::new();
+        let contents = [unit.old.content()?, unit.new.content()?];
+        let mut digests = Vec::from(contents.each_ref().map(digest));
         let mut read = |origin: &Origin| {
             let content = origin.content()?;
             digests.push(digest(&content));
             origin.parse(&content)
         };
-        let old = Build::new(unit.old.clone(), read(&unit.old)?);
-        let new = Build::new(unit.new.clone(), read(&unit.new)?);
         let reference = unit.reference.as_ref().map(&mut read);
+        let origins = [&unit.old, &unit.new];
+        let names = origins.map(Origin::label);
+        let files = [0, 1].map(|at| File {
+            name: &names[at],
+            kind: origins[at].kind(&contents[at]),
+            bytes: &contents[at],
+        });
+        if files.iter().any(|it| it.is_machine_code()) {
+            let state =
+                MachineDiff::open(unit, files, reference, &self.headers, self.clang.as_deref())?;
+            digests.extend(
+                self.headers
+                    .paths
+                    .iter()
+                    .map(|it| digest(&input::read_file(it).ok())),
+            );
+            let cases = state.builds.cases();
+            let can_be_faulty = |case: &&Case| matches!(case.subject, input::Subject::Deferred(_));
+            let jobs = self.jobs(cases.iter(), can_be_faulty, module);
+            return Ok(OpenedModule {
+                state: Opened::MachineCode(state.into()),
+                digest: digest(&digests),
+                jobs,
+            });
+        }
+        let old = Build::new(unit.old.clone(), unit.old.parse(&contents[0])?);
+        let new = Build::new(unit.new.clone(), unit.new.parse(&contents[1])?);
         let front_end = unit.front_end.as_ref().map(&mut read);
         let unoptimised = reference.as_ref().or(front_end.as_ref());
         let unoptimised = unoptimised.and_then(|module| module.as_ref().ok());
         let forward = Versions::with_front_end(&old.module, &new.module, unoptimised);
-        let jobs = match self.injection {
-            Some(injection) => injection.jobs(&forward, module, self.units.len()),
-            None => forward
-                .cases()
-                .map(|case| Job {
-                    case: case.clone(),
-                    fault: None,
-                })
-                .collect(),
-        };
+        let jobs = self.jobs(forward.cases(), faults::can_be_mutated, module);
         Ok(OpenedModule {
-            state: Builds::new(old, new, reference),
+            state: Opened::Ir(Builds::new(old, new, reference).into()),
             digest: digest(&digests),
             jobs,
         })
     }
 
-    fn check(&self, builds: &Builds, job: &Job, checker: &Checker) -> Result<Record, BuildError> {
+    fn check(&self, opened: &Opened, job: &Job, checker: &Checker) -> Result<Record, BuildError> {
+        let record = match opened {
+            Opened::Ir(builds) => self.check_ir(builds, job, checker),
+            Opened::MachineCode(state) => state.check(job, self.injection, checker),
+        };
+        Ok(record.unwrap_or_else(|| {
+            let reason = "no fault can be planted in it";
+            proof::unchecked(&job.case, Verdict::Unsupported, reason.into()).into()
+        }))
+    }
+}
+
+impl Diff {
+    fn jobs<'c>(
+        &self,
+        cases: impl Iterator<Item = &'c Case>,
+        can_be_faulty: fn(&&Case) -> bool,
+        module: usize,
+    ) -> Vec<Job> {
+        match self.injection {
+            Some(injection) => injection.jobs(
+                &Vec::from_iter(cases.filter(can_be_faulty)),
+                module,
+                self.units.len(),
+            ),
+            None => cases
+                .map(|case| Job {
+                    case: case.clone(),
+                    fault: None,
+                })
+                .collect(),
+        }
+    }
+
+    /// `None` if no fault can be planted in the function.
+    fn check_ir(&self, builds: &Builds, job: &Job, checker: &Checker) -> Option<Record> {
         let compare = |case: &Case| {
             let comparison = Comparison {
                 builds,
@@ -69,12 +132,8 @@ impl Subject for Diff {
             comparison.run()
         };
         let (Some(injection), Some(number)) = (self.injection, job.fault) else {
-            return Ok(masked::with_masked_findings(compare(&job.case), checker));
+            return Some(masked::with_masked_findings(compare(&job.case), checker));
         };
-        let record = injection.try_fault(&job.case, number, &checker.options, compare);
-        Ok(record.unwrap_or_else(|| {
-            let reason = "no fault can be planted in it";
-            proof::unchecked(&job.case, Verdict::Unsupported, reason.into()).into()
-        }))
+        injection.try_fault(&job.case, number, &checker.options, compare)
     }
 }

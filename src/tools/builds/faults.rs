@@ -1,10 +1,11 @@
 //! `rungs diff --inject`: plants seeded faults in the new build, to measure how many are caught.
 
+use super::machine_diff::MachineDiff;
 use super::record::{Blame, Fault};
 use super::root_cause::Location;
 use super::sharded_run::Job;
-use super::{Category, Record, digest};
-use crate::frontend::input::{self, Case, Versions};
+use super::{Category, Checker, Record, digest};
+use crate::frontend::input::{self, Case};
 use crate::ir::{Function, MemoryOp, ValueId};
 use crate::proof::Options;
 use crate::proof::verdict::Verdict;
@@ -47,6 +48,11 @@ fn families(function: &Function) -> Vec<Vec<(ValueId, Mutation)>> {
     let mut families: Vec<Vec<_>> = vec![lesions.collect(), swaps.collect(), lost_stores.collect()];
     families.retain(|family| !family.is_empty());
     families
+}
+
+pub fn can_be_mutated(case: &&Case) -> bool {
+    case.pair()
+        .is_some_and(|pair| !families(&pair.target).is_empty())
 }
 
 fn first_user(function: &Function, id: ValueId) -> Option<Location> {
@@ -129,14 +135,9 @@ impl Injection {
     }
 
     /// Each module gets an equal share of the faults, and each of its functions an equal chance.
-    pub fn jobs(self, versions: &Versions, module: usize, modules: usize) -> Vec<Job> {
-        let can_be_mutated = |case: &&Case| {
-            case.pair()
-                .is_some_and(|pair| !families(&pair.target).is_empty())
-        };
-        let cases: Vec<_> = versions.cases().filter(can_be_mutated).collect();
+    pub fn jobs(self, cases: &[&Case], module: usize, modules: usize) -> Vec<Job> {
         let job = |number: u64| {
-            let case = *self.rng(number, 0).choice(&cases)?;
+            let case = *self.rng(number, 0).choice(cases)?;
             Some(Job {
                 case: case.clone(),
                 fault: Some(number),
@@ -146,6 +147,44 @@ impl Injection {
             .step_by(modules)
             .filter_map(job)
             .collect()
+    }
+
+    /// Plants the fault with this number in the machine code of `function`, and checks it.
+    pub(super) fn try_machine_fault(
+        self,
+        state: &MachineDiff,
+        function: &str,
+        number: u64,
+        checker: &Checker,
+    ) -> Option<Record> {
+        let planted = state
+            .new_code
+            .with_fault(function, &mut self.rng(number, 1))?;
+        let builds = state.builds.with_new_code(&planted.code);
+        let mut record = builds.compare(&builds.function_case(function)?, checker);
+        let mut fault = Fault {
+            number,
+            description: planted.description,
+            located: None,
+            observable: None,
+        };
+        if record.category == Category::Different {
+            let place = record.root_cause.as_ref().and_then(|it| it.target.as_ref());
+            fault.located = Some(
+                place.is_some_and(|it| it.instruction.starts_with(&format!("{}:", planted.place))),
+            );
+        } else if record.category.passes() {
+            // The real bytes are run, so this does not depend on the lifter.
+            let options = Options {
+                rungs: vec![Rung::Clang, Rung::Model],
+                ..checker.options.clone()
+            };
+            let verdict = search::check(&builds.strictest_case(function)?, &options).verdict;
+            fault.observable = (verdict != Verdict::Error)
+                .then_some(matches!(verdict, Verdict::Refuted | Verdict::Conflict));
+        }
+        record.fault = Some(fault);
+        Some(record)
     }
 
     /// Plants the fault with this number in the target of `case`, and has `compare` check it.

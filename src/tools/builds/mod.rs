@@ -7,6 +7,7 @@ pub mod compilers;
 mod demangle;
 pub mod diff;
 pub mod faults;
+mod machine_diff;
 pub mod opt;
 pub mod root_cause;
 pub mod shard;
@@ -18,6 +19,7 @@ mod trusted;
 pub use compilers::origins;
 pub use trusted::category::Category;
 pub use trusted::checker::Checker;
+
 pub use trusted::record::{self, Record};
 
 use crate::frontend::input::InputError;

@@ -2,8 +2,9 @@
 //!
 //! `generate` makes a random function, `pairs` derives a target from it, and this file checks and
 //! reduces the pair. `claims` is a separate fuzzer, for `--claims`, and so is `programs`, for
-//! `--with arrays,branches`.
+//! `--with arrays,branches`, and `back_ends`, for `--llc`.
 
+pub mod back_ends;
 pub mod claims;
 pub mod generate;
 mod pairs;

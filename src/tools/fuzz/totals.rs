@@ -14,6 +14,9 @@ pub struct Totals {
     /// Pairs that the model ran to their end. Only a run of `programs` counts them.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub run_to_end: Option<u64>,
+    /// Functions that were lifted. Only a run of `back_ends` counts them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub lifted: Option<u64>,
     pub compiled: u64,
     pub refuted: u64,
     /// Proved pairs whose functions are not identical.
@@ -33,6 +36,9 @@ impl Totals {
             *count += u64::from(tried.run_to_end);
         }
         self.compiled += u64::from(tried.compiled);
+        if let Some(count) = &mut self.lifted {
+            *count += u64::from(tried.verdict.is_some_and(|it| it != Verdict::Unsupported));
+        }
         match tried.verdict {
             Some(Verdict::Refuted) => self.refuted += 1,
             Some(Verdict::Proved) => self.proved += u64::from(!tried.identical),
@@ -42,6 +48,9 @@ impl Totals {
         }
         self.counts = 10 * self.run_to_end.unwrap_or(self.decided_twice) >= 9 * self.pairs
             && 5 * self.refuted.min(self.proved) >= self.pairs;
+        if self.lifted.is_some() {
+            self.counts = 2 * self.proved.min(self.compiled) >= self.pairs;
+        }
     }
 }
 
@@ -65,12 +74,20 @@ impl fmt::Display for Totals {
                 (self.compiled, "run by clang"),
             ),
         };
-        let shares = [
-            first,
-            (self.refuted, "refuted (20% needed)"),
-            (self.proved, "proved and not identical (20% needed)"),
-            last,
-        ];
+        let shares = match self.lifted {
+            Some(lifted) => [
+                (lifted, "lifted"),
+                (self.refuted, "refuted"),
+                (self.proved, "proved (50% needed)"),
+                (self.compiled, "run as real bytes (50% needed)"),
+            ],
+            None => [
+                first,
+                (self.refuted, "refuted (20% needed)"),
+                (self.proved, "proved and not identical (20% needed)"),
+                last,
+            ],
+        };
         for (count, what) in shares {
             writeln!(
                 out,

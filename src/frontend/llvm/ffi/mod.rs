@@ -6,6 +6,7 @@
 #![allow(unsafe_code)]
 
 mod attributes;
+mod disassembler;
 mod module;
 mod target;
 mod types;
@@ -22,6 +23,7 @@ use std::{
     sync::Once,
 };
 
+pub use disassembler::disassemble_aarch64;
 pub use inkwell::llvm_sys::{
     LLVMLinkage as Linkage, LLVMOpcode as Opcode, LLVMTypeKind as TypeKind,
     LLVMValueKind as ValueKind,

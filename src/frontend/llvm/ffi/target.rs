@@ -9,7 +9,7 @@ pub struct TargetMachine(pub(super) LLVMTargetMachineRef);
 
 /// Registers only two targets. LLVM is linked statically, so each one makes the binary larger and
 /// slower to load.
-fn register_targets() {
+pub(super) fn register_targets() {
     static TARGETS: Once = Once::new();
     TARGETS.call_once(|| unsafe {
         LLVMInitializeX86TargetInfo();

@@ -225,6 +225,7 @@ impl<'m> Lowering<'m, '_> {
             CallForm::Function {
                 written,
                 signature: self.reader.layout.structural_text(ty),
+                fixed: ty.is_variadic().then(|| ty.parts().len() - 1),
                 convention: call.call_convention(),
             }
         };

@@ -57,6 +57,8 @@ pub struct ScriptedRun {
     pub candidate: Candidate,
     pub scripts: [Option<Script>; 2],
     pub is_violation: bool,
+    /// The source allows all that the target does.
+    pub is_refined: bool,
 }
 
 impl ScriptedRun {
@@ -80,7 +82,12 @@ impl Model<'_> {
         budget: &Budget,
     ) -> Vec<ScriptedRun> {
         let hints = Hints::default();
-        let mut judge = Judge::new(self, Effort::QUICK, &hints, budget);
+        let effort = if count == 0 {
+            Effort::REPLAY
+        } else {
+            Effort::QUICK
+        };
+        let mut judge = Judge::new(self, effort, &hints, budget);
         let sampled = self
             .sampled_inputs(count)
             .zip(0..)
@@ -94,7 +101,7 @@ impl Model<'_> {
         let mut found = Vec::new();
         for candidate in known.into_iter().chain(sampled) {
             judge.set_environment(candidate.environment.clone());
-            let (Ok(judgement), Some(env)) = (judge.judge(&candidate.input), &judge.env) else {
+            let Ok(judgement) = judge.judge(&candidate.input) else {
                 break;
             };
             let scripts = Side::BOTH.map(|side| {
@@ -104,13 +111,22 @@ impl Model<'_> {
                     return None;
                 }
                 let (run, _) = runs.seen.first()?;
-                script::write(env, side, globals[side], &candidate.input, run)
+                let Some(env) = &judge.env else {
+                    return script::write_plain(self.pair.functions()[side], &candidate.input, run);
+                };
+                let opposite = judge
+                    .target
+                    .effects()
+                    .next()
+                    .filter(|_| side == Side::Source && self.pair.is_machine_code());
+                script::write(env, side, globals[side], &candidate.input, run, opposite)
             });
             if scripts.iter().any(Option::is_some) {
                 found.push(ScriptedRun {
                     candidate,
                     scripts,
                     is_violation: matches!(judgement, Judgement::Violated(_)),
+                    is_refined: judgement == Judgement::Holds,
                 });
             }
         }

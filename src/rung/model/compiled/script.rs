@@ -4,7 +4,8 @@
 //! *moved*: compiled code places them itself, and the driver learns where one is only when it is
 //! shown a pointer into it. A run that needs more than that gets no script.
 
-use crate::ir::{AddressSpace, Pointer, Scalar, Side, Type};
+use crate::ir::machine::Prototype;
+use crate::ir::{AddressSpace, Function, Pointer, Scalar, Side, Type};
 use crate::rung::evidence::script::{LaneValue, Place, Script, ScriptStep};
 use crate::rung::evidence::{Environment, Topic};
 use crate::rung::model::memory::{
@@ -12,6 +13,7 @@ use crate::rung::model::memory::{
 };
 use crate::rung::model::run::{CallEvent, Effects, Ending, Run};
 use crate::rung::model::value::Set;
+use dashu_int::UBig;
 use std::{collections::BTreeSet, ops::Range};
 
 /// The addresses that the driver can map.
@@ -30,17 +32,50 @@ struct Writer<'w, 'a> {
 }
 
 /// The script of a run that returns. Compiled code can find the addresses of only the first
-/// `globals` of the function.
+/// `globals` of the function. It also expects the bytes that only the `opposite` run writes to be unchanged.
 pub fn write(
     env: &SharedEnvironment<'_>,
     side: Side,
     globals: usize,
     input: &[Scalar],
     run: &Run,
+    opposite: Option<&Effects>,
 ) -> Option<Script> {
-    let (Ending::Returns(result), Some(effects)) = (&run.ending, &run.effects) else {
-        return None;
+    let effects = run.effects.as_deref()?;
+    let stays_in_call = effects
+        .events
+        .last()
+        .is_some_and(|it| matches!(it.outcome, Some(Ending::Stops | Ending::Unwinds(_))));
+    let result = match &run.ending {
+        Ending::Returns(result)
+            if effects
+                .events
+                .iter()
+                .all(|it| matches!(it.outcome, Some(Ending::Returns(_)))) =>
+        {
+            Some(result)
+        }
+        Ending::Stops | Ending::Unwinds(_) if stays_in_call && env.pair.is_machine_code() => None,
+        _ => return None,
     };
+    // Asking for these bytes settles them, so it comes first.
+    let opposite_memories = opposite.iter().flat_map(|it| {
+        it.events
+            .iter()
+            .map(|event| &event.memory)
+            .chain([&it.final_memory])
+    });
+    let memories = effects
+        .events
+        .iter()
+        .map(|it| &it.memory)
+        .chain([&effects.final_memory]);
+    let mut kept = Vec::from_iter(
+        memories
+            .zip(opposite_memories)
+            .map(|(own, opposite)| kept_bytes(env, own, opposite)),
+    )
+    .into_iter();
     let settled = env.settled();
     // The driver cannot make an allocation fail or a callee free, and cannot set padding bits.
     let needs_control = settled.answers.iter().any(|((topic, _), answer)| {
@@ -60,14 +95,79 @@ pub fn write(
     writer.map_objects()?;
     writer.enter(globals, input)?;
     for event in &effects.events {
-        writer.call(event, effects)?;
+        writer.call(event, effects, kept.next().unwrap_or_default())?;
     }
+    let Some(result) = result else {
+        return Some(writer.script);
+    };
     let lanes = writer.lanes(&env.pair.functions()[side].result, result);
     writer.script.push(ScriptStep::Returns(lanes));
     writer.expect_bytes(&effects.final_memory, |object| {
         effects.visible.includes(env, object) && !effects.dead.contains(&object)
     })?;
+    writer.expect_kept(kept.next().unwrap_or_default(), |object| {
+        effects.visible.includes(env, object)
+    });
     Some(writer.script)
+}
+
+/// The object, the address and the value of a byte.
+type KeptByte = (ObjectId, u64, u8);
+
+/// The bytes outside the function's own objects that only the opposite run has written, as `own` has them.
+fn kept_bytes(env: &SharedEnvironment<'_>, own: &Memory, opposite: &Memory) -> Vec<KeptByte> {
+    let mut kept = Vec::new();
+    for written in opposite.changed_objects().filter(|it| !is_local(it.id())) {
+        let object = own.object(env, written.id());
+        for address in written
+            .written()
+            .keys()
+            .filter(|it| object.is_alive() && !object.written().contains_key(it))
+        {
+            kept.extend(
+                object
+                    .byte(env, *address, Byte::random)
+                    .bits()
+                    .map(|bits| (object.id(), *address, bits)),
+            );
+        }
+    }
+    kept
+}
+
+/// The script of a run of a function without memory and calls.
+pub fn write_plain(function: &Function, input: &[Scalar], run: &Run) -> Option<Script> {
+    let Ending::Returns(result) = &run.ending else {
+        return None;
+    };
+    let lane = |ty: &Type, bits: Option<&UBig>| match (bits, ty.space()) {
+        (Some(bits), Some(space)) => LaneValue::Pointer(Place {
+            relocated_object: None,
+            address: Pointer::of(bits, space).address,
+        }),
+        (Some(bits), None) => LaneValue::Bits(ty.width(), bits.clone()),
+        (None, _) => LaneValue::Any(ty.width()),
+    };
+    let arguments = function
+        .input_scalars()
+        .into_iter()
+        .zip(input)
+        .map(|(ty, it)| lane(ty, it.int()));
+    let results = function
+        .result
+        .scalars()
+        .into_iter()
+        .enumerate()
+        .map(|(at, ty)| {
+            lane(
+                ty,
+                result.lane_at(at).defined().and_then(|mut it| it.next()),
+            )
+        });
+    Some(vec![
+        ScriptStep::Enter(arguments.collect()),
+        ScriptStep::Returns(results.collect()),
+    ])
 }
 
 impl Writer<'_, '_> {
@@ -132,23 +232,29 @@ impl Writer<'_, '_> {
     }
 
     /// The stub for the callee checks its arguments and memory, writes memory, and returns.
-    fn call(&mut self, event: &CallEvent, effects: &Effects) -> Option<()> {
+    fn call(&mut self, event: &CallEvent, effects: &Effects, kept: Vec<KeptByte>) -> Option<()> {
         let env = self.env;
         let function = env.pair.functions()[self.side];
-        let (id, _) = function
+        let (id, call) = function
             .calls()
             .find(|(_, call)| call.linked().number == event.callee.number)?;
-        let Some(Ending::Returns(result)) = &event.outcome else {
-            return None;
-        };
+        let prototype =
+            Prototype::of_call(function, id, call).filter(|_| env.pair.is_machine_code());
         let arguments = event
             .arguments
             .iter()
             .flat_map(|(ty, set)| self.lanes(ty, set))
             .collect();
-        self.script
-            .push(ScriptStep::Calls(event.callee.name.clone(), arguments));
+        self.script.push(ScriptStep::Calls(
+            event.callee.name.clone(),
+            arguments,
+            prototype.map(Box::new),
+        ));
         self.expect_bytes(&event.memory, |object| event.reads.includes(env, object))?;
+        self.expect_kept(kept, |object| event.reads.includes(env, object));
+        let Some(Ending::Returns(result)) = &event.outcome else {
+            return Some(());
+        };
         let havoc = effects.final_memory.havoc_of(event.id);
         self.put_bytes(event.id, |object| {
             havoc.is_some_and(|havoc| havoc.reach.includes(env, object))
@@ -225,6 +331,19 @@ impl Writer<'_, '_> {
             .objects
             .global(object)
             .is_none_or(|global| offset < global.size)
+    }
+
+    fn expect_kept(&mut self, kept: Vec<KeptByte>, is_visible: impl Fn(ObjectId) -> bool) {
+        for (object, address, byte) in kept {
+            let start = self.env.placement(object).map_or(0, |it| it.range.start);
+            if is_visible(object)
+                && self.is_located(object)
+                && self.fits_declared_size(object, address.wrapping_sub(start))
+            {
+                self.script
+                    .push(ScriptStep::Holds(self.place(object, address), byte));
+            }
+        }
     }
 
     /// Has the driver check each byte that the function has written, where it can.

@@ -8,6 +8,8 @@ use crate::rung::model::run::{AccessRecord, SuppliedValue};
 /// The longest copy or fill that is run. A longer one cuts the run.
 pub const MOST_BYTES: u64 = 1 << 16;
 
+const PAGE: u64 = 4096;
+
 /// The pointer `offset` bytes on, which must not wrap around.
 pub fn advanced(pointer: Pointer, offset: u64) -> Pointer {
     Pointer {
@@ -31,7 +33,20 @@ impl Interpreter<'_> {
             self.approximate_if_guessed(pointer);
         }
         let end = pointer.address.checked_add(size);
-        if pointer.object == 0 && range.is_empty() {
+        // A processor can read all of a page. Some bytes of it are then none of the environment's.
+        let is_in_page =
+            |end: u64| range.start <= pointer.address && end <= range.end.next_multiple_of(PAGE);
+        if self.function.is_machine_code()
+            && !writes
+            && !range.is_empty()
+            && end.is_some_and(is_in_page)
+        {
+            self.history.effects.depends_on_layout |= end > Some(range.end);
+            if end > Some(range.end) {
+                self.approximate_if_source();
+            }
+            None
+        } else if pointer.object == 0 && range.is_empty() {
             Some(Reason::Sentence("the pointer points to no block"))
         } else if pointer.address < range.start || end.is_none_or(|end| end > range.end) {
             Some(Reason::Sentence("the access is outside its block"))

@@ -142,7 +142,7 @@ impl Interpreter<'_> {
             .map(|havoc| havoc.event);
         let mut rng = env.rng_for((from, last_event));
         let lane = |_| {
-            let is_poison = env.rarely(48, &mut rng);
+            let is_poison = env.rarely(48, &mut rng) && !env.pair.is_machine_code();
             if is_poison {
                 None
             } else {
@@ -185,7 +185,14 @@ impl Interpreter<'_> {
         let bits = lanes
             .into_iter()
             .fold(self.padding(piece), |high, low| high << width | low);
-        Byte::split(&bits, 0, piece.size(), is_big_endian)
+        // What machine code stores may be a pointer, with which an object escapes.
+        let provenance = match u64::try_from(&bits) {
+            Ok(address) if self.function.is_machine_code() && piece.bits() == u64::BITS => {
+                super::pointers::pointer_at(address).provenance()
+            }
+            _ => 0,
+        };
+        Byte::split(&bits, provenance, piece.size(), is_big_endian)
     }
 
     /// Any byte that is not data makes every lane poison. `None` if the padding shows that the
@@ -219,7 +226,7 @@ impl Interpreter<'_> {
         }
         // Loading the bytes of a pointer as an integer exposes it, as `ptrtoint` does.
         for provenance in provenances {
-            if provenance != 0 {
+            if provenance != 0 && !self.function.is_machine_code() {
                 let pointer = Pointer::with_provenance(provenance, 0);
                 self.observe_address(pointer);
                 self.heap_mut().expose(pointer);

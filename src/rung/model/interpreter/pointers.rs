@@ -44,6 +44,17 @@ fn with_index_bits(pointer: Pointer, space: AddressSpace, bits: UBig) -> Pointer
     }
 }
 
+/// The pointer that an address is in machine code. The model gives each object a stretch of addresses, as
+/// [`default_start`](crate::rung::model::random::default_start) says.
+pub fn pointer_at(address: u64) -> Pointer {
+    let object = u16::try_from(address >> 32).map_or(0, u32::from);
+    Pointer {
+        object,
+        tag: 0,
+        address,
+    }
+}
+
 /// Whether an integer is computed from an address, or from anything that memory gives.
 fn may_come_from_pointer(function: &Function, integer: ValueId) -> bool {
     let mut waiting = vec![integer];
@@ -206,6 +217,7 @@ impl Interpreter<'_> {
                 let masked = index_bits(pointer, space) & bits[1];
                 Some(with_index_bits(pointer, space, masked).lane(space))
             }
+            _ if self.function.is_machine_code() => Some(pointer.address.into()),
             // `ptrtoint` or `ptrtoaddr`. Only the first lets the provenance out.
             op => {
                 self.observe_address(pointer);
@@ -222,6 +234,9 @@ impl Interpreter<'_> {
     /// guesses the object. The pointer can be compared and passed on as usual, but a run that fails
     /// because the guess does not hold the address is approximate.
     fn int_to_pointer(&mut self, address: u64, integer: ValueId) -> Pointer {
+        if self.function.is_machine_code() {
+            return pointer_at(address);
+        }
         let heap = self.heap();
         let provenance = if address == 0 {
             0
@@ -258,7 +273,8 @@ impl Interpreter<'_> {
     /// another guess might have worked.
     pub(super) fn approximate_if_guessed(&mut self, pointer: Pointer) {
         // LLVM itself turns a copy of a pointer into a copy of an integer, which has no provenance.
-        let has_lost_provenance = pointer.object == 0 && pointer.address != 0;
+        let has_lost_provenance =
+            pointer.object == 0 && pointer.address != 0 && !self.function.is_machine_code();
         if has_lost_provenance || self.history.effects.guessed.contains(&pointer.object) {
             self.approximate();
         }

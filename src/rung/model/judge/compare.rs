@@ -234,7 +234,10 @@ impl Comparison<'_, '_> {
         difference: Difference,
     ) -> Refinement {
         if has_same_bits {
-            if src.provenance() == 0 || src.provenance() == tgt.provenance() {
+            if src.provenance() == 0
+                || src.provenance() == tgt.provenance()
+                || self.env.pair.is_machine_code()
+            {
                 return Refinement::Holds;
             }
             let is_guessed =

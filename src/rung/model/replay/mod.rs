@@ -228,6 +228,7 @@ impl Model<'_> {
             unused: unused.map(|(id, _)| source.operand_text(id)).collect(),
             choices,
             source_enumerated: judge.source.is_complete,
+            lifted_runs: Default::default(),
             source_run,
             target_run,
             scene: scene.map(|scene| scene.build(difference.as_ref())),

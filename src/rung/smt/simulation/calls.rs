@@ -156,7 +156,15 @@ impl Simulator<'_> {
     ) -> Result<Value, Stop> {
         let function = self.function();
         let callee = call.linked();
-        let attributes = attributes_in(function, id);
+        let mut attributes = attributes_in(function, id);
+        // Machine code states nothing of a call. It must match one of the source, of which this much is known.
+        if self.is_lifted() && self.side == Side::Target {
+            attributes = CallAttributes {
+                initializes: Default::default(),
+                is_fresh: false,
+                ..callee.facts.clone()
+            };
+        }
         if attributes.fn_attributes.contains(FnAttributes::CONVERGENT) && self.pair.has_cycle() {
             return Err(Stop::Unsupported("a `convergent` call and a loop"));
         }
@@ -336,11 +344,11 @@ impl Simulator<'_> {
                 (name, "varying") => self.leaf_word(&name, width, &inputs),
                 (name, _) => self.words.apply(&name, width, &inputs),
             };
-            let (bits, poison, provenance) = (
+            let (bits, provenance) = (
                 part(if varies { "varying" } else { "result" }, output.width),
-                part("poison", 1),
                 part("object", NAME_WIDTH),
             );
+            let poison = self.poison_from_outside(&format!("{name}.poison{at}"), &inputs);
             let mut lane = Lane {
                 poison,
                 reads: self.loaded_reads(bits),
@@ -351,7 +359,7 @@ impl Simulator<'_> {
                 lane.reads = self.new_leaf(bits, flag, false);
             }
             if let Some(pointees) = output.pointees {
-                self.declare_pointees(provenance, pointees);
+                self.declare_escaped_pointees(provenance, pointees);
                 lane.provenance = provenance;
             }
             result.push(lane);
@@ -363,6 +371,7 @@ impl Simulator<'_> {
                 state: self.state.clone(),
                 operands: operands.to_vec(),
                 key,
+                reads,
                 result: result.clone(),
             };
             self.events.pure_calls.insert(callee.number, call);
@@ -396,8 +405,9 @@ impl Simulator<'_> {
         if is_made != Word::FALSE && self.proves(is_made, Effort::Cases) {
             return Ok(result);
         }
-        let relevant = Extent::from(reads);
         for call in others {
+            let reads = reads.union(call.reads);
+            let relevant = Extent::from(reads);
             let mut lanes = call.operands.iter().flatten().zip(&lanes);
             if !lanes.all(|(src, tgt)| {
                 self.words.width(src.bits) == self.words.width(tgt.bits)

@@ -5,10 +5,9 @@
 //! never appear in the term.
 
 mod operators;
-mod syntax;
 
+pub use crate::runtime::lisp::{Expression, LanguageError, parse};
 pub use operators::BINARY;
-pub use syntax::{Expression, LanguageError, parse};
 
 use super::{FALSE, FloatLayout, TRUE, Term, Terms, fold};
 use dashu_int::{UBig, ops::PowerOfTwo};

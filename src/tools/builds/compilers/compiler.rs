@@ -1,5 +1,6 @@
 //! Runs a user's compiler on a source file. No shell ever sees a command.
 
+use crate::frontend::input;
 use crate::rung::process::{self, Output};
 use crate::tools::builds::BuildError;
 use std::path::{Path, PathBuf};
@@ -136,11 +137,38 @@ impl Compiler {
         Some(command)
     }
 
+    pub fn is_clang(&self) -> bool {
+        self.program
+            .file_name()
+            .is_some_and(|name| name.to_string_lossy().contains("clang"))
+    }
+
+    /// Returns an object file, with the signatures in its DWARF.
+    pub fn object(&self, source: &Source) -> Result<Vec<u8>, BuildError> {
+        let unwritable = |cause| input::unreadable("a temporary file", &cause);
+        // gcc's assembler cannot write to a pipe.
+        let output = tempfile::NamedTempFile::with_suffix(".o").map_err(unwritable)?;
+        let mut command = Command::new(&self.program);
+        if self.is_rustc() {
+            command.args(&self.flags).args([
+                "--emit=obj",
+                "--crate-type=lib",
+                "-Ccodegen-units=1",
+                "-Awarnings",
+            ]);
+        } else {
+            command
+                .args(&source.flags)
+                .args(&self.flags)
+                .args(["-g", "-w", "-c"]);
+        }
+        run_on(command.arg("-o").arg(output.path()), source)?;
+        Ok(input::read_file(output.path())?)
+    }
+
     /// Returns the IR as text: after the passes, or else as the front end hands it to them.
     pub fn compile(&self, source: &Source, runs_passes: bool) -> Result<Vec<u8>, BuildError> {
-        let file = source.path.display().to_string();
         let mut command = Command::new(&self.program);
-        command.current_dir(&source.folder);
         if self.is_rustc() {
             command
                 .arg("-Cdebuginfo=line-tables-only")
@@ -168,13 +196,20 @@ impl Compiler {
                 command.args(["-Xclang", "-disable-llvm-passes"]);
             }
         }
-        // A name that starts with a dash or an at sign would be read as flags.
-        let is_plain = !file.starts_with(['-', '@']);
-        command.arg(if is_plain {
-            source.path.clone()
-        } else {
-            Path::new(".").join(&source.path)
-        });
-        Ok(output_of(&mut command, &[], &file, LONGEST_COMPILATION)?.stdout)
+        run_on(&mut command, source)
     }
+}
+
+/// Runs a compiler's command on `source`, and returns its standard output.
+fn run_on(command: &mut Command, source: &Source) -> Result<Vec<u8>, BuildError> {
+    let file = source.path.display().to_string();
+    command.current_dir(&source.folder);
+    // A name that starts with a dash or an at sign would be read as flags.
+    let is_plain = !file.starts_with(['-', '@']);
+    command.arg(if is_plain {
+        source.path.clone()
+    } else {
+        Path::new(".").join(&source.path)
+    });
+    Ok(output_of(command, &[], &file, LONGEST_COMPILATION)?.stdout)
 }

@@ -182,6 +182,43 @@ fn place(run: &[Action<'_>], step: usize) -> Place {
 /// `found` must come from a check in this process, since its JSON form keeps only the text of each
 /// step.
 pub fn find(found: &Counterexample, pair: &Pair) -> Option<RootCause> {
+    if !pair.is_machine_code() {
+        return in_runs(found, pair);
+    }
+    let mut lifted = found.clone();
+    for (run, kept) in [&mut lifted.source_run, &mut lifted.target_run]
+        .into_iter()
+        .zip(&found.lifted_runs)
+    {
+        if let Some(kept) = kept {
+            run.clone_from(&kept.steps);
+        }
+    }
+    let mut cause = in_runs(&lifted, pair)?;
+    let places = [
+        (&mut cause.source, &found.source_run),
+        (&mut cause.target, &found.target_run),
+    ];
+    for ((place, shown), kept) in places.into_iter().zip(&found.lifted_runs) {
+        if let Some((place, kept)) = place.as_mut().zip(kept.as_ref()) {
+            place.step = kept.positions[place.step];
+            let step = shown.get(place.step)?;
+            place.instruction = step.instruction.text.split("  (").next()?.into();
+            place.value.clone_from(&step.value);
+        }
+    }
+    Some(cause)
+}
+
+/// Marks the machine instruction at which the runs part, since no line of the source is like it.
+pub fn mark(found: &mut Counterexample, pair: &Pair) {
+    let place = find(found, pair).and_then(|it| it.target);
+    if let Some(step) = place.and_then(|it| found.target_run.get_mut(it.step)) {
+        step.cause.get_or_insert("the two runs part here".into());
+    }
+}
+
+fn in_runs(found: &Counterexample, pair: &Pair) -> Option<RootCause> {
     let mut source = actions::of_run(found, pair, Side::Source);
     let mut target = actions::of_run(found, pair, Side::Target);
     mark_unmatched(&mut source, &target);

@@ -153,7 +153,11 @@ fn copy_instruction(
 /// It tries three things in turn: dropping the broken flag or attribute from the instruction,
 /// dropping it from the signatures, and copying the source's instruction.
 fn undone(pair: &Pair, cause: &RootCause) -> Option<Function> {
-    let tgt_location = cause.target.as_ref()?.location;
+    let tgt_location = cause
+        .target
+        .as_ref()
+        .filter(|_| !pair.is_machine_code())?
+        .location;
     let mut target = (*pair.target).clone();
     let is_changed = |target: &Function| !target.is_identical_to(&pair.target);
     if let Some(rule) = &cause.rule {

@@ -5,3 +5,4 @@ pub mod baseline;
 pub mod buckets;
 pub mod masked;
 pub mod reproduce;
+pub mod reproduce_llc;

@@ -169,6 +169,7 @@ impl Checker {
     }
 
     pub fn check(&self, case: &Case) -> Record {
+        let case = &*case.resolved();
         let answer = self.answer(case);
         let mut record = Record::from(answer.report);
         let (Some(_), Some(pair)) = (&record.report.counterexample, case.pair()) else {

@@ -9,6 +9,7 @@
 //! | `dumps`, `changes` | No change by a pass to a function, or to what it uses, is missed |
 //! | `chain` | Every link of a chain of passes is checked, with all that it rests on |
 //! | `reference` | A difference is cleared only if both builds refine the reference |
+//! | `machine_code` | The same for machine code, with the callees that only one build still calls |
 //! | `whole_module` | What a pipeline does to symbols and to the data layout has a result too |
 
 pub mod category;
@@ -16,6 +17,7 @@ pub mod chain;
 pub mod changes;
 pub mod checker;
 mod dumps;
+pub mod machine_code;
 pub mod record;
 pub mod reference;
 pub mod whole_module;

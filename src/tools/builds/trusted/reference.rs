@@ -226,45 +226,18 @@ impl Comparison<'_> {
             }
             return direct;
         };
-        let differs = direct.category == Category::Different;
-        if !differs && new.report.verdict.uncertainty() > Verdict::Bounded.uncertainty() {
-            return direct;
+        let record = blamed_or_cleared(direct, new, || {
+            self.check_against_reference(&self.builds.old)
+        });
+        if record.blame != Some(Blame::Neither)
+            || !record.category.passes()
+            || self.keeps_old_attributes()
+        {
+            return record;
         }
-        let Some(old) = self.check_against_reference(&self.builds.old) else {
-            return direct;
-        };
-        let blame = match (old.report.verdict, new.report.verdict) {
-            (Verdict::Refuted, Verdict::Refuted) => Some(Blame::Both),
-            (Verdict::Refuted, _) => Some(Blame::Old),
-            (_, Verdict::Refuted) => Some(Blame::New),
-            (Verdict::Proved, Verdict::Proved) => Some(Blame::Neither),
-            _ => None,
-        };
-        let mut record = weaker(
-            Record { blame, ..new },
-            Record { blame, ..old },
-            proof::by_reference,
-        );
-        record.report.rests_on.clone_from(&self.case.rests_on);
-        record.report.identical = false;
-        record.category = Category::of(&record.report);
-        match record.report.verdict {
-            Verdict::Unknown if differs => {
-                let why = record.report.reason.as_deref().unwrap_or_default();
-                let reason = format!(
-                    "the two differ, and the reference neither blames nor clears them: {why}"
-                );
-                let limit = record.report.limit.unwrap_or(Limit::Time);
-                record.undecided(limit, reason)
-            }
-            Verdict::Unknown => direct,
-            Verdict::Proved if !self.keeps_old_attributes() => {
-                let reason = "both refine the reference, but its callers rely on attributes that \
-                    only the old one is shown to keep";
-                record.undecided(Limit::Callers, reason.into())
-            }
-            _ => record,
-        }
+        let reason = "both refine the reference, but its callers rely on attributes that \
+ only the old one is shown to keep";
+        record.undecided(Limit::Callers, reason.into())
     }
 
     /// Whether the new function satisfies the attributes of the old one. Its callers are proved
@@ -305,5 +278,47 @@ impl Comparison<'_> {
         record.blame = (record.category == Category::Different).then_some(Blame::New);
         record.category = Category::of(&record.report);
         Some(record)
+    }
+}
+
+/// Joins the `direct` comparison of two builds with that of each against the reference. `check_old` is called
+/// only if that can change the result.
+pub fn blamed_or_cleared(
+    direct: Record,
+    new: Record,
+    check_old: impl FnOnce() -> Option<Record>,
+) -> Record {
+    let differs = direct.category == Category::Different;
+    if !differs && new.report.verdict.uncertainty() > Verdict::Bounded.uncertainty() {
+        return direct;
+    }
+    let Some(old) = check_old() else {
+        return direct;
+    };
+    let blame = match (old.report.verdict, new.report.verdict) {
+        (Verdict::Refuted, Verdict::Refuted) => Some(Blame::Both),
+        (Verdict::Refuted, _) => Some(Blame::Old),
+        (_, Verdict::Refuted) => Some(Blame::New),
+        (Verdict::Proved, Verdict::Proved) => Some(Blame::Neither),
+        _ => None,
+    };
+    let mut record = weaker(
+        Record { blame, ..new },
+        Record { blame, ..old },
+        proof::by_reference,
+    );
+    record.report.rests_on.clone_from(&direct.report.rests_on);
+    record.report.identical = false;
+    record.category = Category::of(&record.report);
+    match record.report.verdict {
+        Verdict::Unknown if differs => {
+            let why = record.report.reason.as_deref().unwrap_or_default();
+            let reason =
+                format!("the two differ, and the reference neither blames nor clears them: {why}");
+            let limit = record.report.limit.unwrap_or(Limit::Time);
+            record.undecided(limit, reason)
+        }
+        Verdict::Unknown => direct,
+        _ => record,
     }
 }

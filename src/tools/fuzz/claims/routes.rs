@@ -135,12 +135,14 @@ impl Route {
                     .collect()
             }
             Route::Diff => {
-                let units = origins::from_files(&paths[0], &paths[1], None);
+                let units = origins::from_files(&paths[0], &paths[1], None, false);
                 run_unsharded(
                     Diff {
                         units,
                         injection: None,
                         goes_by_passes: false,
+                        headers: Default::default(),
+                        clang: None,
                     },
                     &program.functions,
                     options,

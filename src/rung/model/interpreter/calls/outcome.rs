@@ -133,7 +133,8 @@ impl Interpreter<'_> {
     fn call_result(&self, invocation: &Invocation<'_>, questions: &Questions<'_, '_>) -> Value {
         let ty = &self.function.values[invocation.id].ty;
         let lane = |(scalar, at): (&Type, u32)| {
-            let is_poison = questions.rarely(CalleePart::Poison(at), 48);
+            let is_poison = !questions.env.pair.is_machine_code()
+                && questions.rarely(CalleePart::Poison(at), 48);
             if is_poison {
                 None
             } else {

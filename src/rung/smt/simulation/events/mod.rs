@@ -104,6 +104,7 @@ pub struct PureCall {
     pub operands: Vec<Value>,
     /// A name for the callee, the arguments and the memory together.
     pub key: Word,
+    pub reads: Pointees,
     pub result: Value,
 }
 
@@ -272,7 +273,7 @@ impl Simulator<'_> {
 
     fn new_output(&mut self, name: &str, event: Word, output: Output) -> Lane {
         let bits = self.words.apply(name, output.width, &[event]);
-        let poison = self.words.apply(&format!("{name}.poison"), 1, &[event]);
+        let poison = self.poison_from_outside(&format!("{name}.poison"), &[event]);
         let mut lane = Lane {
             poison,
             reads: self.loaded_reads(bits),

@@ -220,8 +220,8 @@ impl Simulator<'_> {
         let limit = self.effort_limit;
         self.effort_limit = limit.min(Effort::Cases);
         let result = self
-            .require_refinement(first, second)
-            .and_then(|()| self.require_refinement(second, first));
+            .require_refined_lane(first, second)
+            .and_then(|()| self.require_refined_lane(second, first));
         self.effort_limit = limit;
         Ok(Self::failed_obligation(result)?.is_none())
     }
@@ -255,7 +255,7 @@ impl Simulator<'_> {
             return Ok(Some(UnprovedPart::Varies(slot)));
         }
         let result = match slot.side {
-            Side::Source => self.require_refinement(actual, defined),
+            Side::Source => self.require_refined_lane(actual, defined),
             Side::Target => self.require_refinement(defined, actual),
         };
         Ok(Self::failed_obligation(result)?.map(|it| UnprovedPart::Definition(slot, it)))

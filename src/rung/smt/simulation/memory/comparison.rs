@@ -334,8 +334,12 @@ impl Simulator<'_> {
         let fits_scalar = size.filter(|size| 8 * size <= MAX_WIDTH.into());
         match contents {
             [src, tgt] if src == tgt => Ok(()),
+            // Machine code leaves some bits everywhere.
+            [Content::Undef, _] if self.pair.is_machine_code() => Ok(()),
             [Content::Scalar(lane) | Content::Repeated(lane), _]
-                if lane.poison == Word::TRUE && !matches!(contents[1], Content::Scalar(_)) =>
+                if lane.poison == Word::TRUE
+                    && (self.pair.is_machine_code()
+                        || !matches!(contents[1], Content::Scalar(_))) =>
             {
                 Ok(())
             }

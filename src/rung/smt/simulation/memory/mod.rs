@@ -5,6 +5,7 @@
 //! | `objects` | The objects of the pair, and which of them a pointer may point to |
 //! | `pointees`, `bounds`, `private_allocas` | Sets of objects, their places, and those that are accessed by name alone |
 //! | `pointers` | `getelementptr`, comparisons and casts |
+//! | `addresses` | The provenance of an address in machine code |
 //! | `locations` | Ranges of bytes, and when two are apart |
 //! | `log` | The versions of memory |
 //! | `reading` | What a version holds at a location |
@@ -18,6 +19,7 @@
 //! | `lifetimes` | Allocation, lifetime markers and `free` |
 
 mod accesses;
+mod addresses;
 mod bounds;
 mod captures;
 mod comparison;
@@ -55,6 +57,9 @@ pub const MAX_SCALAR_BYTES: u64 = MAX_WIDTH as u64 / 8;
 pub struct Memory {
     /// The provenance of null, and of anything that is no pointer.
     pub no_object: Word,
+    /// The provenance of an address in machine code that may lie in any object.
+    any_object: Word,
+    addresses: addresses::Addresses,
     pub log: log::Log,
     pub objects: objects::ObjectTable,
     pub accesses: accesses::Accesses,
@@ -89,6 +94,8 @@ impl Memory {
         let no_object = words.variable("no object", NAME_WIDTH);
         Ok(Memory {
             no_object,
+            any_object: words.variable("any object", NAME_WIDTH),
+            addresses: Default::default(),
             log: log::Log::default(),
             objects: objects::ObjectTable::new(pair, objects, words, no_object)?,
             accesses: Default::default(),

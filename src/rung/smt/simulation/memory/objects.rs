@@ -300,6 +300,17 @@ impl Simulator<'_> {
             .or_insert(pointees);
     }
 
+    /// The same, for `pointees` that depend on what has escaped. Only the source's run tells that of machine code.
+    pub(in crate::rung::smt::simulation) fn declare_escaped_pointees(
+        &mut self,
+        provenance: Word,
+        pointees: Pointees,
+    ) {
+        if !(self.is_lifted() && self.side == Side::Target) {
+            self.declare_pointees(provenance, pointees);
+        }
+    }
+
     /// What a pointer from memory or from a callee may point to.
     pub(in crate::rung::smt::simulation) fn escaped_objects(&self) -> Pointees {
         Pointees::outside_or(self.state.escaped)

@@ -156,12 +156,33 @@ impl Simulator<'_> {
         self.compute(id, &compute, operands)
     }
 
+    /// `ptrtoint` and `inttoptr` in machine code, where a pointer is only its address.
+    fn cast_address(&mut self, op: &MemoryOp, lane: Lane) -> Lane {
+        if *op == MemoryOp::FromInteger {
+            return Lane {
+                provenance: self.provenance_of_address(lane.bits),
+                ..lane
+            };
+        }
+        self.note_pointer(lane);
+        if self.side == crate::ir::Side::Source {
+            self.state.escaped |= self.pointees(lane.provenance).tracked;
+        }
+        Lane {
+            provenance: self.memory.no_object,
+            ..lane
+        }
+    }
+
     pub(super) fn cast_pointer(
         &mut self,
         id: ValueId,
         op: &MemoryOp,
         operands: &[Value],
     ) -> Result<Value, Stop> {
+        if self.is_lifted() {
+            return Ok([self.cast_address(op, operands[0][0])].into());
+        }
         self.observe_addresses(operands)?;
         let width = bits_of(self.function().values[id].ty.element())?;
         let tracked = self.pointees_of_all(&operands[0]).tracked;
@@ -177,6 +198,7 @@ impl Simulator<'_> {
             self.state.escaped |= tracked;
             let mut in_target = self.pair.target.memory_instructions();
             if tracked != 0
+                && !self.pair.is_machine_code()
                 && self
                     .pointees_of_all(&operands[0])
                     .is_within(self.memory.objects.stack)

@@ -326,7 +326,7 @@ impl Simulator<'_> {
             false => self.words.apply("load", width, &operands[..2]),
         };
         let provenance = self.words.apply("load.provenance", NAME_WIDTH, &operands);
-        self.declare_pointees(provenance, self.escaped_objects());
+        self.declare_escaped_pointees(provenance, self.escaped_objects());
         let reads = match may_be_undef {
             true => {
                 let flag = self.words.apply("load.undef", 1, &operands);
@@ -338,7 +338,7 @@ impl Simulator<'_> {
         operands.push(location.provenance);
         Lane {
             bits,
-            poison: self.words.apply("load.poison", 1, &operands),
+            poison: self.poison_from_outside("load.poison", &operands),
             provenance,
             reads,
         }

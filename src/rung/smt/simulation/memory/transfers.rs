@@ -84,6 +84,10 @@ impl Simulator<'_> {
             if piece.element.space().is_none() {
                 lane.provenance = self.memory.no_object;
             }
+            // A register holds one reading of whatever was undef.
+            if self.is_lifted() {
+                lane.reads = Reads::NONE;
+            }
             if !piece.bits().is_multiple_of(8) {
                 lane.bits = self.without_padding(lane.bits, piece.bits(), &mut lane.reads)?;
             }
@@ -151,6 +155,14 @@ impl Simulator<'_> {
                 ..access
             })?;
             return Ok(lane);
+        }
+        if self.is_lifted()
+            && !self.is_plainly_covered(&access)
+            && self.is_harmless_overread(&access)
+        {
+            let size = self.constant_size(access.location).unwrap_or_default();
+            let bits = self.words.variable("beyond its object", 8 * size as u32);
+            return Ok(self.plain(bits));
         }
         let extent = self.access(&access)?;
         let location = extent.location.unwrap_or(access.location);

@@ -1,6 +1,7 @@
 //! SSA values as words, and the instructions that only compute.
 
 mod choices;
+mod compiled_floats;
 mod extension;
 mod refinement;
 mod scalars;
@@ -81,6 +82,15 @@ impl Simulator<'_> {
             poison: Word::FALSE,
             provenance: self.memory.no_object,
             reads: Reads::NONE,
+        }
+    }
+
+    /// The condition that a value from memory or from a callee is poison. Machine code finds some bits there,
+    /// and the source on those bits refines the source on poison.
+    pub(super) fn poison_from_outside(&mut self, name: &str, operands: &[Word]) -> Word {
+        match self.pair.is_machine_code() {
+            true => Word::FALSE,
+            false => self.words.apply(name, 1, operands),
         }
     }
 

@@ -67,6 +67,9 @@ impl Simulator<'_> {
 
     /// In the source, offers `lane` to the target. In the target, replaces it by such a lane.
     pub(in crate::rung::smt::simulation) fn share(&mut self, lane: &mut Lane) {
+        if self.side == Side::Source {
+            self.note_pointer(*lane);
+        }
         let is_new = !self.has_source_word(lane.bits);
         if !is_new || self.words[lane.bits].operands.is_empty() || self.role == Role::Exploring {
             return;
@@ -182,6 +185,24 @@ impl Simulator<'_> {
         src: Lane,
         tgt: Lane,
     ) -> Result<(), Stop> {
+        match self.pair.is_machine_code() {
+            true => self.require_refined_bits(src, tgt),
+            false => self.require_refined_lane(src, tgt),
+        }
+    }
+
+    /// The same where the provenance counts even for machine code, since `tgt` stands in for a lane of the source.
+    pub(in crate::rung::smt::simulation) fn require_refined_lane(
+        &mut self,
+        src: Lane,
+        tgt: Lane,
+    ) -> Result<(), Stop> {
+        self.require_refined_bits(src, tgt)?;
+        let is_kept = self.provenance_is_kept(src, tgt);
+        self.require(Obligation::Provenance, is_kept)
+    }
+
+    fn require_refined_bits(&mut self, src: Lane, tgt: Lane) -> Result<(), Stop> {
         self.note_spread(src, tgt);
         let is_needed = self.words.not(src.poison);
         if tgt.poison != src.poison {
@@ -199,8 +220,7 @@ impl Simulator<'_> {
             let is_equal = self.words.equal(read, tgt.bits);
             self.require_given(Obligation::Bits, is_needed, is_equal)?;
         }
-        let is_kept = self.provenance_is_kept(src, tgt);
-        self.require(Obligation::Provenance, is_kept)
+        Ok(())
     }
 
     /// The condition that the provenance of `tgt` may stand for that of `src`. Even in the place of

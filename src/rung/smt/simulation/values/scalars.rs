@@ -141,6 +141,17 @@ impl Simulator<'_> {
     }
 
     fn scalar(&mut self, operation: &Operation, operands: &[Lane]) -> Result<Lanes, Stop> {
+        match self.pair.is_machine_code() && operation.op.is_arithmetic() {
+            true => self.float_as_compiled(operation, operands),
+            false => self.scalar_as_written(operation, operands),
+        }
+    }
+
+    pub(super) fn scalar_as_written(
+        &mut self,
+        operation: &Operation,
+        operands: &[Lane],
+    ) -> Result<Lanes, Stop> {
         let template = self.template(operation, operation.flags, operands)?;
         let reads = self.reads_of(operands);
         let mut inherited = Word::FALSE;

@@ -158,7 +158,7 @@ impl Simulator<'_> {
 
     /// Whether the proof so far holds only if no value from memory or from a callee is undef.
     pub fn spreads_loaded_undef(&self) -> bool {
-        self.values.undef.spreads_loaded
+        self.values.undef.spreads_loaded && !self.pair.is_machine_code()
     }
 
     /// What an operation on `operands` reads, or `None` if it must be uninterpreted.

@@ -111,6 +111,47 @@ impl Simulator<'_> {
         Ok(own)
     }
 
+    /// Whether a read by machine code is of bytes that the source has no use for, and cannot fault: they
+    /// lie within the alignment of an access of the source, and so in its page.
+    pub(in crate::rung::smt::simulation::memory) fn is_harmless_overread(
+        &mut self,
+        wanted: &Access,
+    ) -> bool {
+        const SMALLEST_PAGE: u64 = 4096;
+        let location = wanted.location;
+        let (base, _) = self.words.split_constant(location.address);
+        let (Some(size), 1) = (self.constant_size(location), wanted.align) else {
+            return false;
+        };
+        let shares_page = |record: &super::Record| {
+            let Access {
+                location: its,
+                align,
+                kind,
+                ..
+            } = record.access;
+            let is_near = |distance: i128| {
+                distance >= 0 && distance + i128::from(size) <= align.min(SMALLEST_PAGE).into()
+            };
+            kind >= AccessKind::Read
+                && record.epoch == self.state.epoch
+                && self.is_valid_here(record.validity)
+                && self.constant_size(its).is_some_and(|it| it > 0)
+                && self
+                    .distance(its.address, location.address)
+                    .is_some_and(is_near)
+        };
+        let is_mapped = self
+            .memory
+            .accesses
+            .by_base
+            .get(&(location.provenance, base))
+            .any(shares_page);
+        is_mapped
+            && self.cover(wanted, Some(Effort::Cases)).is_none()
+            && !self.is_valid_anyway(wanted, Effort::Quick)
+    }
+
     /// Justifies an access that the source covers but for its `!tbaa` tag.
     fn justify_without_type(&mut self, wanted: &Access) -> Result<Option<Extent>, Stop> {
         let aliasing = self.memory.tags.get(wanted.tags);

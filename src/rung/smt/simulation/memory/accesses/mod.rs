@@ -196,6 +196,10 @@ impl Simulator<'_> {
         }
         access.lifetimes = lifetimes.len() - 1;
         let location = access.location;
+        self.note_pointer(Lane {
+            provenance: location.provenance,
+            ..self.plain(location.address)
+        });
         let record = Record {
             access,
             validity: self.here(),
@@ -291,6 +295,12 @@ impl Simulator<'_> {
         near.filter(includes_it)
             .map(|it| (it.access, it.validity))
             .collect()
+    }
+
+    /// Whether the source has an access through `provenance` at a constant distance from `base`.
+    pub(super) fn is_accessed_from(&self, provenance: Word, base: Word) -> bool {
+        let mut records = self.memory.accesses.by_base.get(&(provenance, base));
+        records.any(|it| self.is_valid_here(it.validity))
     }
 
     /// Whether the source accesses just these bytes on some path, in the current epoch.

@@ -1,4 +1,4 @@
-//! Reads and prints the S-expressions of the language.
+//! Reads and prints the S-expressions in which the built-in semantics are written.
 
 use std::fmt;
 
@@ -89,7 +89,7 @@ impl Expression {
     }
 
     /// Fails with a complaint about this expression's widths, unless they `fit`.
-    pub(super) fn check_widths(&self, fit: bool) -> Result<(), LanguageError> {
+    pub fn check_widths(&self, fit: bool) -> Result<(), LanguageError> {
         if fit {
             Ok(())
         } else {

@@ -1,0 +1,117 @@
+; Intel's manual, volume 2: shifts, rotations, bit instructions, and BMI1 and BMI2.
+
+(define (shift-count at) (zext (and (zext (operand at) 8) (if (= (size 0) 64) 63 31)) (size 0)))
+; A count of 0 changes no flag.
+(define (flag-unless-zero n which value) (set-flag which (ite (eq n 0) (flag which) value)))
+(define (finish-shift n result shifted-out overflow-by-one)
+  (flag-unless-zero n carry (if (< (size 0) 32) (ite (ult n (size 0)) shifted-out (junk 1)) shifted-out))
+  (flag-unless-zero n zero (eq result 0))
+  (flag-unless-zero n sign (top result))
+  (flag-unless-zero n parity (not (bit (ctpop (zext result 8)) 0)))
+  (flag-unless-zero n less (ite (eq n 1) (xor (top result) overflow-by-one) (junk 1)))
+  (set 0 result))
+(define (shifted-out-left a n) (top (shl a (sub n 1))))
+(define (shifted-out-right a n) (bit (lshr a (sub n 1)) 0))
+
+(instruction (shl sal)
+  (let a (operand 0))
+  (let n (shift-count 1))
+  (finish-shift n (shl a n) (shifted-out-left a n) (xor (top (shl a n)) (top a))))
+(instruction shr
+  (let a (operand 0))
+  (let n (shift-count 1))
+  (finish-shift n (lshr a n) (shifted-out-right a n) (top a)))
+(instruction sar
+  (let a (operand 0))
+  (let n (shift-count 1))
+  (finish-shift n (ashr a n) (shifted-out-right a n) 0))
+; At 16 bits, a count past the width gives an undefined result.
+(define (funnel op high low n shifted-out)
+  (require (| (< 16 (size 0)) (if (constant? n) (< (number n) 16) 0)))
+  (let result (op high low n))
+  (finish-shift n result shifted-out (xor (top result) (top (operand 0)))))
+(instruction shld (let n (shift-count 2)) (funnel fshl (operand 0) (operand 1) n (shifted-out-left (operand 0) n)))
+(instruction shrd (let n (shift-count 2)) (funnel fshr (operand 1) (operand 0) n (shifted-out-right (operand 0) n)))
+
+(define (finish-rotation n result carried overflow-by-one)
+  (flag-unless-zero n less (ite (eq n 1) (xor (flag sign) overflow-by-one) (junk 1)))
+  (flag-unless-zero n carry carried)
+  (set 0 result))
+(instruction rol
+  (let n (shift-count 1))
+  (let result (fshl (operand 0) (operand 0) n))
+  (finish-rotation n result (bit result 0) (xor (top result) (bit result 0))))
+(instruction ror
+  (let n (shift-count 1))
+  (let result (fshr (operand 0) (operand 0) n))
+  (finish-rotation n result (top result) (xor (top result) (bit result (- (size 0) 2)))))
+
+(instruction shlx (set 0 (shl (operand 1) (shift-count 2))))
+(instruction shrx (set 0 (lshr (operand 1) (shift-count 2))))
+(instruction sarx (set 0 (ashr (operand 1) (shift-count 2))))
+(instruction rorx (set 0 (rotate-right (operand 1) (shift-count 2))))
+
+; With a register's offset, an operand in memory is a string of bits.
+(define (test-bit)
+  (require (| (! (memory? 0)) (= (size 1) 8)))
+  (let n (zext (and (zext (operand 1) 8) (- (size 0) 1)) (size 0)))
+  (let was-zero (flag zero))
+  (undefined-flags)
+  (set-flag zero was-zero)
+  (set-flag carry (bit (lshr (operand 0) n) 0))
+  (shl 1 n))
+(instruction bt (test-bit))
+(instruction bts (set 0 (or (test-bit) (operand 0))))
+(instruction btr (set 0 (and (not (test-bit)) (operand 0))))
+(instruction btc (set 0 (xor (test-bit) (operand 0))))
+
+; For a source of 0 the destination is kept. Processors differ on whether its upper half is then cleared.
+(define (scan position)
+  (let is-zero (eq (operand 1) 0))
+  (let low (ite is-zero (operand 0) position))
+  (undefined-flags)
+  (set-flag zero is-zero)
+  (set 0 (if (= (size 0) 32) (concat low (ite is-zero (and (junk 32) (above (whole 0) 32)) 0)) low)))
+(instruction bsf (scan (cttz (operand 1))))
+(instruction bsr (scan (xor (ctlz (operand 1)) (- (size 0) 1))))
+(define (count-zeros op)
+  (let a (operand 1))
+  (undefined-flags)
+  (set-flag carry (eq a 0))
+  (set-flag zero (eq (op a) 0))
+  (set 0 (op a)))
+(instruction tzcnt (count-zeros cttz))
+(instruction lzcnt (count-zeros ctlz))
+(instruction popcnt
+  (each 5 i (set-flag i 0))
+  (set-flag zero (eq (operand 1) 0))
+  (set 0 (ctpop (operand 1))))
+(instruction bswap (require (< 16 (size 0))) (set 0 (bswap (operand 0))))
+
+(define (finish-bmi result carried)
+  (logic-flags result)
+  (set-flag parity (junk 1))
+  (set-flag carry carried)
+  (set 0 result))
+(instruction andn (finish-bmi (and-not (operand 2) (operand 1)) 0))
+(instruction blsr (let a (operand 1)) (finish-bmi (and a (sub a 1)) (eq a 0)))
+(instruction blsi (let a (operand 1)) (finish-bmi (and a (neg a)) (not (eq a 0))))
+(instruction blsmsk (let a (operand 1)) (finish-bmi (xor a (sub a 1)) (eq a 0)))
+(define (low-bits x n) (and-not x (shl -1 (zext n (width x)))))
+(instruction bzhi
+  (let n (zext (operand 2) 8))
+  (finish-bmi (low-bits (operand 1) n) (ule (bits 8 (size 0)) n)))
+(instruction bextr
+  (let control (operand 2))
+  (finish-bmi (low-bits (lshr (operand 1) (zext (lane control 0 8) (size 0))) (lane control 1 8)) 0)
+  (set-flag sign (junk 1))
+  (set-overflow 0))
+; The number of bits of `mask` below bit `i`.
+(define (rank mask i) (if i (ctpop (zext (slice mask 0 i) (width mask))) (sub mask mask)))
+(instruction pdep
+  (let mask (operand 2))
+  (set 0 (and mask (lanes (size 0) i (bit (lshr (operand 1) (rank mask i)) 0)))))
+(instruction pext
+  (let mask (operand 2))
+  (let kept (and (operand 1) mask))
+  (set 0 (fold (size 0) i packed (bits (size 0) 0) (or packed (shl (zext (bit kept i) (size 0)) (rank mask i))))))

@@ -1,0 +1,50 @@
+//! Runs `llc` on IR.
+
+use super::compiler::{BadCommand, LONGEST_COMPILATION, output_of};
+use crate::frontend::input;
+use crate::tools::builds::BuildError;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+#[derive(Clone, Debug, Hash)]
+pub struct Llc {
+    program: PathBuf,
+    pub flags: Vec<String>,
+}
+
+impl Llc {
+    /// Without a `program`, it is `llc-22` or `llc` on the PATH.
+    pub fn new(program: Option<&Path>, flags: Vec<String>) -> Result<Llc, BadCommand> {
+        let names = program.map_or(vec![Path::new("llc-22"), Path::new("llc")], |it| vec![it]);
+        let program = names.iter().find_map(|it| which::which(it).ok());
+        Ok(Llc {
+            program: program
+                .ok_or_else(|| BadCommand::MissingProgram(names[0].display().to_string()))?,
+            flags,
+        })
+    }
+
+    pub fn text(&self) -> String {
+        let name = self
+            .program
+            .file_name()
+            .unwrap_or_default()
+            .display()
+            .to_string();
+        [&[name], &self.flags[..]].concat().join(" ")
+    }
+
+    /// The object file for a module, which is given as it was read from `file`.
+    pub fn compile(&self, file: &str, module: &[u8]) -> Result<Vec<u8>, BuildError> {
+        let text = input::text_of(file, module)?;
+        let mut command = Command::new(&self.program);
+        command.args(&self.flags).args(["-filetype=obj", "-o", "-"]);
+        Ok(output_of(
+            &mut command,
+            text.as_ref().map_or(module, String::as_bytes),
+            file,
+            LONGEST_COMPILATION,
+        )?
+        .stdout)
+    }
+}
