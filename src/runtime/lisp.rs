@@ -2,10 +2,14 @@
 
 use std::fmt;
 
+/// An atom or a list.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Expression {
+    /// An integer.
     Number(i64),
+    /// Any other atom.
     Name(Box<str>),
+    /// In parentheses.
     List(Vec<Expression>),
 }
 
@@ -84,6 +88,7 @@ impl Expression {
         }
     }
 
+    /// The error that says that this has no meaning where it stands.
     pub fn malformed(&self) -> LanguageError {
         LanguageError::Malformed(self.clone())
     }

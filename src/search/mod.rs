@@ -7,6 +7,8 @@
 mod float_tests;
 
 #[cfg(test)]
+mod instruction_tests;
+#[cfg(test)]
 mod purity_tests;
 mod schedule;
 mod shrink;

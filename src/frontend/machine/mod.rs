@@ -20,10 +20,10 @@ mod loader;
 mod object;
 mod pair;
 mod semantics;
-#[cfg(test)]
-pub mod single_step;
 
 pub use code::{Code, FileKind, has_machine_extension};
 
+#[cfg(test)]
+pub use lift::single_step;
 pub use object::members_of_archive;
 pub use pair::{AgainstCode, AgainstIr, Signatures};

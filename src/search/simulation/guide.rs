@@ -74,7 +74,7 @@ impl<'g, 'a> Guide<'g, 'a> {
             Side::Source => {
                 self.shapes[side][id].cuts[self.plan.failed_cuts.get(&id).copied().unwrap_or(0)]
             }
-            Side::Target => loops.all[id].header,
+            Side::Target => self.shapes[side][id].cuts[0],
         };
         (cut == position.block).then_some(id)
     }

@@ -97,7 +97,8 @@ pub fn search(
     };
     plan.hints.tests_overlap = pair.has_cycle() && !pair.is_machine_code() && tests_overlap(pair);
     plan.hints.merges_reads = pair.is_machine_code();
-    plan.hints.prunes_branches = pair.source.blocks.len() != pair.target.blocks.len();
+    plan.hints.prunes_branches =
+        pair.source.blocks.len() != pair.target.blocks.len() && !pair.is_machine_code();
     let are_alike = |(source, target): (&Shape, &Shape)| source.likeness(target) == 100;
     if pair.has_cycle()
         && shapes[0].len() == shapes[1].len()

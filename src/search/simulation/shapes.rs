@@ -139,7 +139,7 @@ fn shape_of(function: &Function, loops: &Loops, id: LoopId) -> Shape {
 }
 
 pub fn of(pair: &Pair, layouts: &[Layout; 2]) -> Shapes {
-    let [mut source, target]: Shapes = [0, 1].map(|side| {
+    let [mut source, mut target]: Shapes = [0, 1].map(|side| {
         let loops = &layouts[side].loops;
         IndexVec::from_iter(
             loops
@@ -163,6 +163,16 @@ pub fn of(pair: &Pair, layouts: &[Layout; 2]) -> Shapes {
             .filter(|it| loops.order.position[**it] >= loops.order.position[cut]);
         let has_work_after_test = rest.any(|it| !pair.source.blocks[*it].body.is_empty());
         if !shape.is_rotated && has_work_after_test && partner.is_none_or(|it| it.is_rotated) {
+            shape.cuts.swap(0, 1);
+        }
+    }
+    // A back end that merges the end of a loop with the code before it moves the header back.
+    for shape in target
+        .iter_mut()
+        .filter(|it| pair.is_machine_code() && !it.is_rotated && it.cuts.len() > 1)
+    {
+        let partner = source.iter().max_by_key(|it| it.likeness(shape));
+        if partner.is_some_and(|it| it.is_rotated) {
             shape.cuts.swap(0, 1);
         }
     }

@@ -1,6 +1,6 @@
 //! The nodes of the graph, and queries on them.
 
-use crate::frontend::machine::object::{Place};
+use crate::frontend::machine::object::Place;
 use crate::ir::Op;
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};

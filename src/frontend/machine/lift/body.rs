@@ -152,6 +152,10 @@ impl StackObject {
 impl Effect {
     pub fn operands(&self) -> Vec<Node> {
         match self {
+            Effect::Load {
+                is_table_entry: true,
+                ..
+            } => Vec::new(),
             Effect::Load { address, .. } => vec![*address],
             Effect::Store { address, value, .. } => vec![*address, *value],
             Effect::Transfer(_, operands) => operands.to_vec(),

@@ -15,6 +15,7 @@
 //! | `jump_tables` | The targets of an indirect jump |
 //! | `demand` | Which values are used, and which bits of them |
 //! | `frame` | How the frame is used, for whoever places its objects |
+//! | `single_step` | Lifts one instruction of each kind by itself, for the test against the processor |
 //! | `text`, `values` | Prints the body and its expressions |
 
 mod body;
@@ -27,13 +28,13 @@ mod frame;
 mod jump_tables;
 mod memory;
 mod round;
+#[cfg(test)]
+pub mod single_step;
 mod state;
 mod summaries;
 mod text;
 mod values;
 
-#[cfg(test)]
-pub use body::{Block, Effect, Exit, Step};
 pub use body::{Body, StackObject, Unlifted};
 pub use callees::{CallShape, Callees, KnownCallee};
 pub use driver::lift;

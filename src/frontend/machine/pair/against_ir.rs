@@ -58,6 +58,34 @@ fn unmatched_construct(source: &Function) -> Option<String> {
     })
 }
 
+/// Removes the calls that only steer a compiler or a cache: `llvm.prefetch`, and inline assembly without an
+/// instruction that hands its one operand back.
+fn drop_hints(source: &mut Function) {
+    let hints = Vec::from_iter(source.calls().filter_map(|(id, call)| {
+        match (&call.form, call.arguments()) {
+            (CallForm::Assembly { text, .. }, [operand]) => (is_identity(text)
+                && source.values[id].ty == source.values[*operand].ty)
+                .then_some(id),
+            _ => source
+                .called(call)
+                .filter(|(callee, _)| callee.name.starts_with("llvm.prefetch"))
+                .map(|_| id),
+        }
+    }));
+    for id in hints {
+        let operand = source.call_at(id).arguments()[0];
+        source.replace_uses(id, operand);
+        source.remove(id);
+    }
+}
+
+fn is_identity(assembly: &str) -> bool {
+    let constraints = assembly
+        .split_once("\"\", \"")
+        .map_or("", |(_, it)| it.trim_end_matches('"'));
+    matches!(constraints.split(',').collect::<Vec<_>>()[..], ["=r" | "=w" | "=x", "0", ref clobbers @ ..] if clobbers.iter().all(|it| ["~{dirflag}", "~{fpsr}", "~{flags}"].contains(it)))
+}
+
 impl AgainstIr {
     pub fn new(
         module: &Module,
@@ -378,6 +406,7 @@ impl AgainstIr {
             [source, _] = link::inline_callees(&pair, Follow::Unshared);
             source.promote_allocas();
         }
+        drop_hints(&mut source);
         if let Some(construct) = unmatched_construct(&source) {
             return Ok(Subject::Unmade(
                 Unmade::Unsupported,

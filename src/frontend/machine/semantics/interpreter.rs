@@ -66,7 +66,8 @@ pub fn run(
         align: None,
     };
     interpreter.sequence(&interpreter.entry.body)?;
-    match interpreter.relocations.is_empty() {
+    if let Decoded::X86(decoded, offsets) = &instruction.decoded { interpreter.touch_memory_operand(decoded, offsets)?; }
+match interpreter.relocations.is_empty() {
         true => Ok((interpreter.flow, interpreter.named)),
         false => Err(Refusal::Relocation),
     }

@@ -130,7 +130,9 @@ impl Simulator<'_> {
         self.resume(side, role, &arrival.state);
         let function = self.function();
         for (id, value) in &arrival.values {
-            self.tables[side][*id] = Some(value.clone());
+            let mut value = value.clone();
+            value.iter_mut().for_each(|it| self.hold_in_register(it));
+            self.tables[side][*id] = Some(value);
         }
         self.events.unwinding = None;
         for &id in &function.blocks[block].body {
@@ -151,6 +153,7 @@ impl Simulator<'_> {
             };
             for lane in &mut value {
                 self.share(lane);
+                self.hold_in_register(lane);
             }
             self.tables[side][id] = Some(value);
             if std::mem::take(&mut self.events.has_ended) {
@@ -169,11 +172,14 @@ impl Simulator<'_> {
                 otherwise,
             } => {
                 let condition = self.defined_scalar(*condition)?.bits;
-                let paths = self.branch(condition, pruning);
-                let edges = [*then, *otherwise].into_iter().zip(paths);
-                edges
-                    .filter_map(|(next, path)| Some((next, path?)))
-                    .collect()
+                self.follow_switch(condition, &[(1, *then)], *otherwise)
+                    .unwrap_or_else(|| {
+                        let paths = self.branch(condition, pruning);
+                        let edges = [*then, *otherwise].into_iter().zip(paths);
+                        edges
+                            .filter_map(|(next, path)| Some((next, path?)))
+                            .collect()
+                    })
             }
             Terminator::Switch {
                 value,
@@ -184,7 +190,9 @@ impl Simulator<'_> {
                 let cases = cases
                     .iter()
                     .map(|(case, next)| (u128::try_from(case).unwrap_or_default(), *next));
-                self.switch(bits, cases.collect(), *default)
+                let cases = Vec::from_iter(cases);
+                self.follow_switch(bits, &cases, *default)
+                    .unwrap_or_else(|| self.switch(bits, cases, *default))
             }
             Terminator::Return(result)
                 if !function.fn_attributes.contains(FnAttributes::NORETURN) =>
@@ -204,29 +212,6 @@ impl Simulator<'_> {
             }
         };
         self.arrivals(block, edges, liveness)
-    }
-
-    /// Tests the cases one after another, in order of their values.
-    fn switch(
-        &mut self,
-        bits: Word,
-        mut cases: Vec<(u128, BlockId)>,
-        default: BlockId,
-    ) -> Vec<(BlockId, Path)> {
-        cases.sort_unstable();
-        let mut edges = Vec::new();
-        for (case, next) in cases.into_iter().filter(|(_, next)| *next != default) {
-            let case = self.words.constant(self.words.width(bits), case as i128);
-            let matches = self.words.equal(bits, case);
-            let differs = self.words.not(matches);
-            edges.extend(self.narrow(matches).map(|path| (next, path)));
-            match self.narrow(differs) {
-                Some(rest) => self.state.path = rest,
-                None => return edges,
-            }
-        }
-        edges.push((default, self.state.path));
-        edges
     }
 
     fn arrivals(
@@ -303,6 +288,9 @@ impl Simulator<'_> {
         let mut joined = arrivals.swap_remove(0);
         if is_join {
             self.share_last_event(joined.side, role, &mut joined.state);
+            self.resume(joined.side, role, &joined.state);
+            self.share_versions();
+            joined.state = self.state.clone();
         }
         joined
     }

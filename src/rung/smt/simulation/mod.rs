@@ -19,6 +19,7 @@
 //! | `state` | What a function has besides its SSA values |
 //! | `obligations` | Assumes or proves a condition at the current instruction |
 //! | `branching` | Splits and joins path conditions |
+//! | `switches` | `switch`, and what a back end makes of one |
 //! | `versioning` | Values that a run-time test makes constant |
 //! | `values` | Instructions that only compute; undef and other choices |
 //! | `attributes` | Attributes that say what a value is |
@@ -41,6 +42,7 @@ mod invariant;
 mod memory;
 mod obligations;
 mod state;
+mod switches;
 mod table;
 mod values;
 mod versioning;
@@ -141,6 +143,8 @@ pub struct Simulator<'a> {
     in_other_iteration: FxHashMap<Word, Word>,
 
     branching: branching::Branching,
+    /// For machine code, each `switch` of the source by the path that leads to it.
+    switches: table::Table<crate::solver::words::Path, std::rc::Rc<switches::Switch>>,
     values: values::Values,
     memory: memory::Memory,
     events: events::Events,
@@ -150,6 +154,7 @@ pub struct Simulator<'a> {
 #[derive(Clone)]
 pub struct Checkpoint {
     facts: usize,
+    switches: usize,
     open_steps: Vec<OpenStep>,
     values: values::Checkpoint,
     memory: memory::Checkpoint,
@@ -192,6 +197,7 @@ impl<'a> Simulator<'a> {
             arguments: Vec::new(),
             in_other_iteration: FxHashMap::default(),
             branching: Default::default(),
+            switches: Default::default(),
             values: Default::default(),
             memory,
             events: Default::default(),
@@ -215,6 +221,7 @@ impl<'a> Simulator<'a> {
     pub fn checkpoint(&self) -> Checkpoint {
         Checkpoint {
             facts: self.facts.checkpoint(),
+            switches: self.switches.len(),
             open_steps: self.open_steps.clone(),
             values: self.values.checkpoint(),
             memory: self.memory.checkpoint(),
@@ -225,6 +232,7 @@ impl<'a> Simulator<'a> {
     /// Forgets all that was assumed or recorded since `checkpoint`.
     pub fn roll_back(&mut self, checkpoint: &Checkpoint) {
         self.facts.roll_back(checkpoint.facts);
+        self.switches.truncate(checkpoint.switches);
         self.open_steps.clone_from(&checkpoint.open_steps);
         self.values.roll_back(&checkpoint.values);
         self.memory.roll_back(&checkpoint.memory);

@@ -66,7 +66,7 @@ impl Interpreter<'_> {
         let (reads, writes) = self.pass_pointers(&invocation);
         self.record_noalias_bypasses(callee, &pointers, &reads, &writes);
         let key = if callee.is_read_only() {
-            self.read_only_key(callee, &operands, &reads)
+            self.read_only_key(&invocation, &reads)
         } else {
             vec![self.run_event(&invocation, reads, writes)?.into()]
         };

@@ -1,8 +1,8 @@
 //! A call that writes nothing is a function of its arguments and of the memory that it can read.
 //! So it is no event, and the target may drop it, repeat it or move it.
 
-use crate::ir::{Callee, FnAttributes};
-use crate::rung::model::interpreter::{Interpreter, Value};
+use crate::ir::{FnAttributes, Pointer};
+use crate::rung::model::interpreter::Interpreter;
 use crate::rung::model::memory::{Byte, EventId, Object, ObjectId, Reach, is_local};
 use dashu_int::UBig;
 use rustc_hash::FxBuildHasher;
@@ -16,13 +16,30 @@ impl Interpreter<'_> {
     /// it sees a changed local object or a pointer that the function has stored.
     pub(super) fn read_only_key(
         &mut self,
-        callee: &Callee,
-        operands: &[Value],
+        invocation: &super::Invocation<'_>,
         reads: &Reach,
     ) -> Vec<UBig> {
+        let (callee, operands) = (invocation.call.linked(), invocation.operands);
         let arguments: Option<Vec<Vec<UBig>>> = operands
             .iter()
-            .map(|operand| Some(operand.set.defined()?.cloned().collect()))
+            .zip(&invocation.call.operands)
+            .map(|(operand, id)| {
+                let lanes = operand
+                    .set
+                    .defined()?
+                    .zip(self.function.values[*id].ty.scalars());
+                Some(
+                    lanes
+                        .map(|(bits, ty)| match ty.space() {
+                            // Machine code passes only an address.
+                            Some(space) if self.env().pair.is_machine_code() => {
+                                Pointer::of(bits, space).address.into()
+                            }
+                            _ => bits.clone(),
+                        })
+                        .collect(),
+                )
+            })
             .collect();
         let changes = self.visible_changes(reads);
         let sees_local = self

@@ -10,6 +10,7 @@
 //! | `log` | The versions of memory |
 //! | `reading` | What a version holds at a location |
 //! | `comparison` | That a version of the target refines one of the source |
+//! | `versions` | When machine code has come to a version of the source |
 //! | `accesses` | That an access of the target is allowed, mostly because the source makes it too |
 //! | `captures` | That the target captures a parameter only where the source does |
 //! | `type_tags` | `!tbaa` tags that only the target has |
@@ -35,6 +36,7 @@ mod scopes;
 mod sweeps;
 mod transfers;
 mod type_tags;
+mod versions;
 
 pub use accesses::{Access, AccessKind};
 pub use comparison::Place;
@@ -60,6 +62,9 @@ pub struct Memory {
     /// The provenance of an address in machine code that may lie in any object.
     any_object: Word,
     addresses: addresses::Addresses,
+    versions: versions::SharedVersions,
+    /// For machine code, the loads of bytes that are not known, by their memory and their address without a constant.
+    unknown_loads: rustc_hash::FxHashMap<(Word, Word), Vec<Word>>,
     pub log: log::Log,
     pub objects: objects::ObjectTable,
     pub accesses: accesses::Accesses,
@@ -87,6 +92,7 @@ pub struct Checkpoint {
     scoped: usize,
     captured: usize,
     new_tags: usize,
+    versions: usize,
 }
 
 impl Memory {
@@ -96,6 +102,8 @@ impl Memory {
             no_object,
             any_object: words.variable("any object", NAME_WIDTH),
             addresses: Default::default(),
+            versions: Default::default(),
+            unknown_loads: Default::default(),
             log: log::Log::default(),
             objects: objects::ObjectTable::new(pair, objects, words, no_object)?,
             accesses: Default::default(),
@@ -133,6 +141,7 @@ impl Memory {
             captured: self.captured.len(),
             scoped: self.scoped.accesses.len(),
             new_tags: self.new_tags.len(),
+            versions: self.versions.of_source.len(),
         }
     }
 
@@ -143,6 +152,7 @@ impl Memory {
         self.scoped.accesses.truncate(checkpoint.scoped);
         self.scoped.pending.clear();
         self.new_tags.truncate(checkpoint.new_tags);
+        self.versions.of_source.truncate(checkpoint.versions);
     }
 }
 

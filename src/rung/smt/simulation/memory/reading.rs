@@ -302,9 +302,11 @@ impl Simulator<'_> {
             Content::Copied { version, from } => {
                 let location = from.location.expect("a copy has a location");
                 let known = self.read_constant(location, size);
-                let may_be_undef = from.pointees.as_set()
-                    & (self.state.uninitialised | self.memory.copied_uninitialised)
-                    != 0;
+                // Machine code finds some bits there, which the source may read too.
+                let may_be_undef = !self.pair.is_machine_code()
+                    && from.pointees.as_set()
+                        & (self.state.uninitialised | self.memory.copied_uninitialised)
+                        != 0;
                 known.unwrap_or_else(|| {
                     self.unknown_bytes(self.memory.log.name(version), location, width, may_be_undef)
                 })
@@ -323,6 +325,9 @@ impl Simulator<'_> {
         let mut operands = vec![memory, location.address, size];
         let bits = match may_be_undef {
             true => self.leaf_word("load.or.undef", width, &operands[..2]),
+            false if self.pair.is_machine_code() => {
+                self.bytes_at_any_width(memory, location.address, width)
+            }
             false => self.words.apply("load", width, &operands[..2]),
         };
         let provenance = self.words.apply("load.provenance", NAME_WIDTH, &operands);
@@ -342,6 +347,45 @@ impl Simulator<'_> {
             provenance,
             reads,
         }
+    }
+
+    /// A back end narrows and widens accesses, so loads of one memory that overlap are related.
+    fn bytes_at_any_width(&mut self, memory: Word, address: Word, width: u32) -> Word {
+        let (base, _) = self.words.split_constant(address);
+        let earlier = self
+            .memory
+            .unknown_loads
+            .get(&(memory, base))
+            .cloned()
+            .unwrap_or_default();
+        let earlier =
+            Vec::from_iter(earlier.into_iter().filter_map(|it| {
+                Some((it, 8 * self.distance(address, self.words[it].operands[1])?))
+            }));
+        let end =
+            |this: &Self, (load, start): (Word, i128)| start + i128::from(this.words.width(load));
+        if let Some(&(wider, start)) = earlier
+            .iter()
+            .find(|it| it.1 <= 0 && end(self, **it) >= width.into())
+        {
+            return self.words.slice(wider, -start as u32, width);
+        }
+        let bits = self.words.apply("load", width, &[memory, address]);
+        for (load, start) in earlier {
+            let (from, to) = (start.max(0), end(self, (load, start)).min(width.into()));
+            if from < to {
+                let [ours, its] = [(bits, from), (load, from - start)]
+                    .map(|(word, low)| self.words.slice(word, low as u32, (to - from) as u32));
+                let agree = self.words.equal(ours, its);
+                self.facts.axiom(&mut self.words, agree);
+            }
+        }
+        self.memory
+            .unknown_loads
+            .entry((memory, base))
+            .or_default()
+            .push(bits);
+        bits
     }
 
     /// Reads a global constant, whatever has been written.

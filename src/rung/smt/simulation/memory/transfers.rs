@@ -84,10 +84,7 @@ impl Simulator<'_> {
             if piece.element.space().is_none() {
                 lane.provenance = self.memory.no_object;
             }
-            // A register holds one reading of whatever was undef.
-            if self.is_lifted() {
-                lane.reads = Reads::NONE;
-            }
+            self.hold_in_register(&mut lane);
             if !piece.bits().is_multiple_of(8) {
                 lane.bits = self.without_padding(lane.bits, piece.bits(), &mut lane.reads)?;
             }
@@ -346,6 +343,7 @@ impl Simulator<'_> {
             self.memory.objects.region_of(extent.pointees),
             Change::Write(extent, content),
         );
+        self.share_versions();
     }
 
     fn is_whole_stack_object(&self, location: Location) -> bool {

@@ -61,6 +61,8 @@ impl Simulator<'_> {
             .map(|it| self.samples.fingerprint(&self.words, it));
         match first == second && first != never && first != always {
             true => Effort::Bits,
+            // A back end keeps the conditions that it finds, so a hard proof is a vain one.
+            false if self.pair.is_machine_code() && first != second => Effort::Quick,
             false => Effort::Cases,
         }
     }
@@ -97,7 +99,7 @@ impl Simulator<'_> {
                 if self.may_be_undef(candidate) {
                     lane.reads = self.values.undef.union(lane.reads, candidate.reads);
                 }
-                if candidate.provenance != lane.provenance {
+                if candidate.provenance != lane.provenance && !self.is_lifted() {
                     let is_same = self.words.equal(candidate.provenance, lane.provenance);
                     if self.proves(is_same, Effort::Cases) {
                         lane.provenance = candidate.provenance;

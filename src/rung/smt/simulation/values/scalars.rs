@@ -481,6 +481,19 @@ impl Simulator<'_> {
                     .first()
                     .copied();
             }
+            // A processor ignores the high bits of an amount, which are 0 unless the result is poison.
+            Op::Shl | Op::LShr | Op::AShr
+                if self.pair.is_machine_code() && [32, 64].contains(&width) =>
+            {
+                let low = self.words.slice(last, 0, width.ilog2());
+                let amount = self.words.extend(Sign::Unsigned, width, low);
+                let operator = match operation.op {
+                    Op::Shl => Operator::Shl,
+                    Op::LShr => Operator::LShr,
+                    _ => Operator::AShr,
+                };
+                return Some(self.words.shift(operator, first, amount));
+            }
             Op::Or if has(Flag::Disjoint) => self.words.add(first, last),
             Op::SDiv if has(Flag::Exact) => {
                 let amount = self

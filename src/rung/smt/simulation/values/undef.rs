@@ -140,6 +140,13 @@ impl Simulator<'_> {
         self.values.undef.intern(set)
     }
 
+    /// A register of machine code holds one reading of whatever was undef.
+    pub(in crate::rung::smt::simulation) fn hold_in_register(&self, lane: &mut Lane) {
+        if self.is_lifted() {
+            lane.reads = Reads::NONE;
+        }
+    }
+
     /// The leaves that `lane` reads.
     pub fn leaves(&self, lane: Lane) -> &[Word] {
         self.values.undef.leaves(lane.reads)
