@@ -128,7 +128,7 @@ enum Failure {
     #[error(transparent)]
     Battery(BatteryError),
     #[error(
-        "give two modules or two folders, with a reference of the same kind; \
+        "give two modules, or two folders or archives, with a reference of the same kind; \
          or give sources, with --old and --new"
     )]
     NotTwoBuilds,

@@ -187,8 +187,10 @@ impl Bench {
         let state = self.random_state(step, is_retry || !step.accesses.is_empty());
         let mut memory = vec![1; step.accesses.len()];
         // A second guard may divide by what the first rules out, so the memory starts as ones.
-let Some(mut guarded) = self.run_lifted(guards, step, &state, &memory) else { return Ok(false) };
-let addresses = guarded.swap_remove(0).split_off(1);
+        let Some(mut guarded) = self.run_lifted(guards, step, &state, &memory) else {
+            return Ok(false);
+        };
+        let addresses = guarded.swap_remove(0).split_off(1);
         let addresses = Vec::from_iter(addresses.into_iter().map(|it| it as u64));
         let ranges = match (step.is_fill, &addresses[..]) {
             (Some(_), [.., length]) if *length > 512 => return Ok(false),
@@ -205,7 +207,11 @@ let addresses = guarded.swap_remove(0).split_off(1);
         };
         for &(address, size) in &ranges {
             let only_loads = step.is_fill.is_none() && step.accesses.iter().all(|it| !it.is_store);
-if only_loads && self.code.contains(&address) && self.code.contains(&(address + size)) { continue; } else if !DATA.contains(&address) { return Ok(false); }
+            if only_loads && self.code.contains(&address) && self.code.contains(&(address + size)) {
+                continue;
+            } else if !DATA.contains(&address) {
+                return Ok(false);
+            }
             let value = if is_retry {
                 0x2000_0000
             } else {
@@ -228,7 +234,9 @@ if only_loads && self.code.contains(&address) && self.code.contains(&(address + 
             .iter()
             .zip(&step.accesses)
             .all(|(address, it)| address.is_multiple_of(it.align));
-        let divides = self.run_lifted(guards, step, &state, &memory).is_some_and(|it| it[0][0] == 1);
+        let divides = self
+            .run_lifted(guards, step, &state, &memory)
+            .is_some_and(|it| it[0][0] == 1);
         let allowed = match (is_aligned && divides)
             .then(|| self.run_lifted(results, step, &state, &memory))
         {
@@ -365,7 +373,13 @@ fn compare_every_entry(processor: Processor) {
                         .or_insert(format!("`{}`: {failure}\n", step.text))
                 }
             }
-            if compared == STATES { break; } } if compared > 0 { untested.remove(step.entry); }
+            if compared == STATES {
+                break;
+            }
+        }
+        if compared > 0 {
+            untested.remove(step.entry);
+        }
     }
     assert!(
         failures.is_empty() && untested.is_empty(),

@@ -16,6 +16,7 @@ mod limits;
 mod long_functions;
 mod long_runs;
 mod loop_counterexamples;
+mod machine_code;
 mod memory_counterexamples;
 mod modules;
 mod mutants;

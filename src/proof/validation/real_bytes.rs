@@ -136,7 +136,7 @@ impl Validation<'_> {
         let guess = guess.or(guess_in(&self.pair.target));
         Ok(match (against_source, guess) {
             (Some(Ok(Some(departure))), _) => {
-                Finding::Confirmed(format!("the real code {departure}"))
+                Finding::Confirmed(format!("on the source's run, the real code {departure}"))
             }
             _ if is_certain => Finding::Unrun("only a signal would show it".into()),
             (_, None) if follows_own => {

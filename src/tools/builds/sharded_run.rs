@@ -164,9 +164,6 @@ impl<S: Subject> Work for ShardedRun<S> {
         let cases = jobs.iter().map(|job| &job.case);
         let wanted = input::with_premises(cases, |case| self.is_wanted(case));
         jobs.retain(|job| wanted.contains(&job.case.name));
-        if let Ok(only) = std::env::var("ONLY") {
-            jobs.retain(|job| only.split(' ').any(|it| it == job.case.name));
-        } // DEBUG
         let module_size = jobs.len();
         let mut in_shard = Vec::new();
         for job in jobs {

@@ -310,9 +310,9 @@ impl Reader<'_, '_> {
             },
             visibility: match raw.st_visibility() {
                 elf::STV_DEFAULT => "default",
-                elf::STV_HIDDEN => "hidden",
                 elf::STV_PROTECTED => "protected",
-                _ => "internal",
+                // Neither processor's ABI gives `internal` a meaning beyond that of `hidden`.
+                _ => "hidden",
             },
         })
     }

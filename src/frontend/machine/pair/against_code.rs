@@ -26,6 +26,8 @@ pub struct AgainstCode {
     given: Arc<[Signatures]>,
     /// The functions whose addresses either file seems to use.
     taken: Arc<FxHashSet<String>>,
+    /// A local function that counts as a part of its callers, whatever DWARF says.
+    inlined: Option<String>,
 }
 
 /// The function that a place is in, or the variable.
@@ -79,6 +81,7 @@ impl AgainstCode {
             sides,
             given: given.into(),
             taken: taken.into(),
+            inlined: None,
         }
     }
 
@@ -99,6 +102,7 @@ impl AgainstCode {
                 .definition(name)
                 .is_some_and(|symbol| match symbol.kind {
                     _ if !symbol.is_local() => true,
+                    _ if self.inlined.as_deref() == Some(name) => false,
                     SymbolKind::Function => {
                         matches!(code.object.declared.get(name), Some(Some(_)))
                             || self.taken.contains(name)
@@ -109,6 +113,32 @@ impl AgainstCode {
                     }
                 })
         })
+    }
+
+    /// The cases of the functions that use `name`, with it inlined. `None` if it may have callers that the
+    /// files do not show, so that no compiler can have specialised it.
+    pub fn callers_with_inlined(&self, name: &str) -> Option<Vec<Case>> {
+        let is_local = |code: &Arc<Code>| code.object.function(name).is_some_and(Symbol::is_local);
+        if !self.sides.iter().all(is_local) || self.taken.contains(name) {
+            return None;
+        }
+        let inlining = AgainstCode {
+            inlined: Some(name.into()),
+            ..self.clone()
+        };
+        let is_caller = |it: &&Symbol| {
+            it.kind == SymbolKind::Function
+                && inlining.has_result(&it.name)
+                && self.mentioned_by(&it.name).iter().any(|it| it == name)
+        };
+        Some(
+            self.sides[0]
+                .object
+                .definitions()
+                .filter(is_caller)
+                .map(|it| inlining.function_case(&it.name))
+                .collect(),
+        )
     }
 
     /// x86-64's DWARF goes before AArch64's, since only it tells how a narrow integer is extended.

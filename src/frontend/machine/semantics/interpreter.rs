@@ -66,8 +66,10 @@ pub fn run(
         align: None,
     };
     interpreter.sequence(&interpreter.entry.body)?;
-    if let Decoded::X86(decoded, offsets) = &instruction.decoded { interpreter.touch_memory_operand(decoded, offsets)?; }
-match interpreter.relocations.is_empty() {
+    if let Decoded::X86(decoded, offsets) = &instruction.decoded {
+        interpreter.touch_memory_operand(decoded, offsets)?;
+    }
+    match interpreter.relocations.is_empty() {
         true => Ok((interpreter.flow, interpreter.named)),
         false => Err(Refusal::Relocation),
     }

@@ -128,15 +128,23 @@ impl Interpreter<'_> {
     }
 
     /// An operand in memory may fault even where no lane of the result comes from it.
-pub fn touch_memory_operand(&mut self, decoded: &Instruction, offsets: &ConstantOffsets) -> Outcome<()> {
-  let is_only_address = ["lea", "nop", "prefetch"].iter().any(|it| self.entry.name.starts_with(it));
-  match (0..decoded.op_count()).find(|at| decoded.op_kind(*at) == OpKind::Memory) {
-    Some(at) if self.address.is_none() && !is_only_address => self.operand(decoded, offsets, at).map(drop),
-    _ => Ok(()),
-  }
-}
+    pub fn touch_memory_operand(
+        &mut self,
+        decoded: &Instruction,
+        offsets: &ConstantOffsets,
+    ) -> Outcome<()> {
+        let is_only_address = ["lea", "nop", "prefetch"]
+            .iter()
+            .any(|it| self.entry.name.starts_with(it));
+        match (0..decoded.op_count()).find(|at| decoded.op_kind(*at) == OpKind::Memory) {
+            Some(at) if self.address.is_none() && !is_only_address => {
+                self.operand(decoded, offsets, at).map(drop)
+            }
+            _ => Ok(()),
+        }
+    }
 
-fn register(&mut self, named: Named) -> Outcome<Node> {
+    fn register(&mut self, named: Named) -> Outcome<Node> {
         let (register, low, width) = register_part(named)?;
         Ok(self
             .machine

@@ -151,7 +151,6 @@ impl Simulator<'_> {
     }
 
     /// Whether `goal` holds on the current path wherever `assumed` does.
-    #[track_caller] // DEBUG
     pub fn proves_given(&mut self, assumed: Word, goal: Word, effort: Effort) -> bool {
         if assumed == goal || assumed == Word::FALSE || self.look_up(goal) == Some(true) {
             return true;
@@ -167,16 +166,9 @@ impl Simulator<'_> {
                 "step"
             },
         };
-        let t0 = std::time::Instant::now(); // DEBUG
         let is_proved = self
             .prover
             .proves(&mut self.words, &mut self.facts, query, &self.budget);
-        tracing::info!(
-            "Q {} {} {:?} {is_proved}",
-            t0.elapsed().as_micros(),
-            std::panic::Location::caller(),
-            query.effort
-        ); // DEBUG
         tracing::trace!(
             is_proved,
             ?effort,
@@ -190,13 +182,11 @@ impl Simulator<'_> {
         is_proved
     }
 
-    #[track_caller] // DEBUG
     pub fn proves(&mut self, goal: Word, effort: Effort) -> bool {
         self.proves_given(Word::TRUE, goal, effort)
     }
 
     /// Whether the current path is proved infeasible.
-    #[track_caller] // DEBUG
     pub fn is_unreachable(&mut self, effort: Effort) -> bool {
         self.proves(Word::FALSE, effort)
     }
@@ -218,7 +208,6 @@ impl Simulator<'_> {
     }
 
     /// Fails unless `goal` is proved wherever `assumed` holds.
-    #[track_caller] // DEBUG
     pub(super) fn require_given(
         &mut self,
         obligation: Obligation,
@@ -243,7 +232,6 @@ impl Simulator<'_> {
         self.require_true(obligation, holds)
     }
 
-    #[track_caller] // DEBUG
     pub(super) fn require(&mut self, obligation: Obligation, goal: Word) -> Result<(), Stop> {
         self.require_given(obligation, Word::TRUE, goal)
     }

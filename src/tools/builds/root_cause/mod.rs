@@ -137,6 +137,7 @@ fn false_claim(found: &Counterexample) -> Option<ValueId> {
 /// The step to blame in each run. A store or a call that the target lacks has none in the target.
 fn diverging_steps(
     found: &Counterexample,
+    pair: &Pair,
     source: &[Action<'_>],
     target: &[Action<'_>],
 ) -> Option<[Option<usize>; 2]> {
@@ -146,6 +147,10 @@ fn diverging_steps(
         .iter()
         .position(|action| claim.is_some() && action.step.instruction.value == claim);
     if blamed.is_none() && found.kind == Kind::Ub && ends_by_breaking_a_rule(source, target) {
+        blamed = Some(last);
+    }
+    // Machine code has stores that its source lacks, such as those to its frame.
+    if pair.is_machine_code() && found.kind == Kind::Value {
         blamed = Some(last);
     }
     let effect = blamed.or_else(|| first_effect(target, source));
@@ -223,7 +228,7 @@ fn in_runs(found: &Counterexample, pair: &Pair) -> Option<RootCause> {
     let mut target = actions::of_run(found, pair, Side::Target);
     mark_unmatched(&mut source, &target);
     mark_unmatched(&mut target, &source);
-    let [in_source, in_target] = diverging_steps(found, &source, &target)?;
+    let [in_source, in_target] = diverging_steps(found, pair, &source, &target)?;
     let action = match in_target {
         Some(at) => &target[at],
         None => &source[in_source?],

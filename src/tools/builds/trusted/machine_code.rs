@@ -13,6 +13,8 @@ use std::sync::Arc;
 
 /// How many callees are checked against the reference for one function.
 const MAX_CALLEES: u32 = 6;
+/// How many callers are searched for the difference of a local function.
+const MAX_CALLERS: usize = 3;
 
 #[derive(Clone)]
 pub enum MachineBuilds {
@@ -59,6 +61,29 @@ impl MachineBuilds {
     }
 
     pub fn compare(&self, case: &Case, checker: &Checker) -> Record {
+        let record = self.compare_alone(case, checker);
+        let callers = match self {
+            MachineBuilds::AgainstCode(builds, _)
+                if record.category == Category::Different && case.has_two_functions() =>
+            {
+                builds.callers_with_inlined(case.name())
+            }
+            _ => None,
+        };
+        // A compiler that sees every call of a function may rely on the arguments that they pass.
+        let shows_difference =
+            |caller: &Case| checker.scaled(1, 2).check(caller).category == Category::Different;
+        match callers {
+            Some(callers) if !callers.iter().take(MAX_CALLERS).any(shows_difference) => Record {
+                blame: None,
+                ..record
+            }
+            .undecided(Limit::Callers, Limit::Callers.to_string()),
+            _ => record,
+        }
+    }
+
+    fn compare_alone(&self, case: &Case, checker: &Checker) -> Record {
         let MachineBuilds::AgainstCode(builds, Some(reference)) = self else {
             return checker.check(case);
         };

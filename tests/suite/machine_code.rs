@@ -1,0 +1,298 @@
+//! Machine code against its IR and against other machine code. The assembly is written by hand, so that
+//! each fault is known, and stands beside a correct twin.
+
+use crate::support::{Desk, Ran};
+
+const X86_64: &str = "x86_64-linux-gnu";
+const AARCH64: &str = "aarch64-linux-gnu";
+const BUDGET: &str = "--budget 20000000";
+
+const ADD: &str = "define i32 @f(i32 %x, i32 %y) {\n%s = add i32 %x, %y\nret i32 %s\n}";
+const WIDEN: &str = "define i64 @f(i32 %x) {\n%w = zext i32 %x to i64\nret i64 %w\n}";
+const STORE: &str = "define void @f(ptr %p, i16 %x) {\nstore i16 %x, ptr %p\nret void\n}";
+const CALL: &str = "declare i32 @g(i32)\ndefine i32 @f(i32 %x) {\n%r = call i32 @g(i32 %x)\n%s = add i32 %r, %x\nret i32 %s\n}";
+const ESCAPE: &str = "declare void @g(ptr)\ndefine i32 @f(i32 %x) {\n%a = alloca i32\nstore i32 %x, ptr %a\n\
+    call void @g(ptr %a)\n%r = load i32, ptr %a\nret i32 %r\n}";
+const DOUBLE: &str =
+    "define double @f(double %x, double %y) {\n%d = fsub double %x, %y\nret double %d\n}";
+const LANES: &str = "define <4 x i32> @f(<4 x i32> %x, <4 x i32> %y) {\n%s = add <4 x i32> %x, %y\nret <4 x i32> %s\n}";
+const CLEAR: &str = "define void @f(ptr %p, i64 %n) {\nentry:\nbr label %loop\nloop:\n\
+    %i = phi i64 [0, %entry], [%next, %loop]\n%at = getelementptr i32, ptr %p, i64 %i\nstore i32 0, ptr %at\n\
+    %next = add i64 %i, 1\n%more = icmp ult i64 %next, %n\nbr i1 %more, label %loop, label %done\ndone:\nret void\n}";
+
+/// A file with the global function `f`. A `|` separates the lines of `body`.
+fn assembly(body: &str) -> String {
+    let body = body.replace('|', "\n");
+    format!(".text\n.globl f\n.type f, @function\nf:\n{body}\n.size f, .-f\n")
+}
+
+fn desk(triple: &str, ir: &str, body: &str) -> Desk {
+    Desk::new()
+        .with("f.ll", format!("target triple = \"{triple}\"\n{ir}\n"))
+        .with("f.s", assembly(body))
+}
+
+/// `right` is proved. With `from` replaced by `to`, it is refuted.
+fn assert_twins(triple: &str, rows: &[(&str, &str, &str, &str)]) {
+    for (ir, right, from, to) in rows {
+        assert!(right.contains(from), "{right}");
+        for (body, status) in [(right.to_string(), 0), (right.replace(from, to), 1)] {
+            let ran = desk(triple, ir, &body).run(&format!("rungs check f.ll f.s {BUDGET}"));
+            assert_eq!(ran.status, status, "{body}\n{}{}", ran.out, ran.err);
+        }
+    }
+}
+
+fn category(ran: &Ran, name: &str) -> String {
+    ran.named(name)["category"].as_str().unwrap().into()
+}
+
+#[test]
+fn a_fault_in_x86_64_code_is_refuted_and_its_twin_is_proved() {
+    let call = "push %rbx|mov %edi, %ebx|call g|add %ebx, %eax|pop %rbx|ret";
+    let escape =
+        "push %rax|mov %edi, 4(%rsp)|lea 4(%rsp), %rdi|call g|mov 4(%rsp), %eax|pop %rcx|ret";
+    let clear = "xor %eax, %eax|1: movl $0, (%rdi,%rax,4)|inc %rax|cmp %rsi, %rax|jb 1b|ret";
+    assert_twins(
+        X86_64,
+        &[
+            (ADD, "lea (%rdi,%rsi), %eax|ret", "(%rdi", "1(%rdi"),
+            (WIDEN, "mov %edi, %eax|ret", "%edi, %eax", "%rdi, %rax"),
+            (STORE, "mov %si, (%rdi)|ret", "%si", "%esi"),
+            (DOUBLE, "subsd %xmm1, %xmm0|ret", "subsd", "addsd"),
+            (LANES, "paddd %xmm1, %xmm0|ret", "paddd", "paddq"),
+            (CALL, call, "%ebx", "%ecx"),
+            (ESCAPE, escape, "mov %edi, 4(%rsp)", "mov %esi, 4(%rsp)"),
+            (CLEAR, clear, "jb", "jbe"),
+        ],
+    );
+}
+
+#[test]
+fn a_fault_in_aarch64_code_is_refuted_and_its_twin_is_proved() {
+    let call =
+        "stp x19, x30, [sp, -16]!|mov w19, w0|bl g|add w0, w0, w19|ldp x19, x30, [sp], 16|ret";
+    let clear = "mov x8, xzr|1: str wzr, [x0, x8, lsl 2]|add x8, x8, 1|cmp x8, x1|b.lo 1b|ret";
+    assert_twins(
+        AARCH64,
+        &[
+            (ADD, "add w0, w0, w1|ret", "add", "orr"),
+            (WIDEN, "mov w0, w0|ret", "mov w0, w0", "nop"),
+            (STORE, "strh w1, [x0]|ret", "strh", "strb"),
+            (DOUBLE, "fsub d0, d0, d1|ret", "d0, d1", "d1, d0"),
+            (LANES, "add v0.4s, v0.4s, v1.4s|ret", ".4s", ".8h"),
+            (CALL, call, "w19", "w9"),
+            (CLEAR, clear, "b.lo", "b.ls"),
+        ],
+    );
+}
+
+#[test]
+fn a_breach_of_the_abi_is_refuted_by_name() {
+    for (triple, ir, body, rule) in [
+        (
+            X86_64,
+            ADD,
+            "lea (%rdi,%rsi), %ebx|mov %ebx, %eax|ret",
+            "callee-saved",
+        ),
+        (
+            X86_64,
+            CALL,
+            "push %rbx|push %rax|mov %edi, %ebx|call g|add %ebx, %eax|pop %rcx|pop %rbx|ret",
+            "stack-alignment",
+        ),
+        (
+            X86_64,
+            ADD,
+            "mov %edi, -200(%rsp)|lea (%rdi,%rsi), %eax|ret",
+            "red-zone",
+        ),
+        (
+            X86_64,
+            ADD,
+            "mov %edi, 8(%rsp)|lea (%rdi,%rsi), %eax|ret",
+            "caller-frame",
+        ),
+        (
+            AARCH64,
+            DOUBLE,
+            "fsub d8, d0, d1|fmov d0, d8|ret",
+            "callee-saved",
+        ),
+        (
+            AARCH64,
+            ADD,
+            "sub sp, sp, 16|add w0, w0, w1|ret",
+            "stack-pointer",
+        ),
+    ] {
+        let ran = desk(triple, ir, body).run(&format!("rungs check f.ll f.s {BUDGET}"));
+        assert_eq!(ran.status, 1, "{body}\n{}{}", ran.out, ran.err);
+        assert!(ran.out.contains(rule), "{rule}: {}", ran.out);
+    }
+}
+
+#[test]
+fn an_instruction_without_an_entry_is_named_and_never_run() {
+    let ran = desk(X86_64, ADD, "syscall|lea (%rdi,%rsi), %eax|ret")
+        .run("rungs check f.ll f.s --rungs all --format json");
+    assert_eq!(ran.verdicts(), ["unsupported"]);
+    assert!(ran.json()["reason"].as_str().unwrap().contains("syscall"));
+}
+
+#[test]
+fn two_files_need_a_signature_which_a_header_or_a_reference_gives() {
+    let desk = desk(X86_64, ADD, "lea (%rdi,%rsi), %eax|ret")
+        .with("f.h", "int f(int, int);")
+        .with("same.s", assembly("mov %edi, %eax|add %esi, %eax|ret"))
+        .with("other.s", assembly("mov %edi, %eax|sub %esi, %eax|ret"))
+        .with("arm.s", assembly("add w0, w1, w0|ret"));
+    assert_eq!(
+        desk.run(&format!("clang-22 --target={AARCH64} -c arm.s"))
+            .status,
+        0
+    );
+    let diff = |flags: &str| desk.run(&format!("rungs diff f.s {flags} {BUDGET} --format json"));
+    let unsigned = diff("same.s");
+    assert_eq!(
+        (unsigned.status, &unsigned.json()["limit"]),
+        (3, &"signature".into())
+    );
+    for given in ["--header f.h", "--reference f.ll"] {
+        for (new, wanted) in [
+            ("same.s", "equivalent"),
+            ("arm.o", "equivalent"),
+            ("other.s", "different"),
+        ] {
+            assert_eq!(
+                category(&diff(&format!("{new} {given}")), "f"),
+                wanted,
+                "{new} {given}"
+            );
+        }
+    }
+    assert_eq!(diff("other.s --reference f.ll").json()["blame"], "new");
+}
+
+const PROGRAM: &str = "int table[2] = {1, 2};\nint f(int x) { return x * 5 + table[x & 1]; }\n";
+
+#[test]
+fn archives_and_libraries_are_compared_with_their_data() {
+    let desk = Desk::new()
+        .with("old/m.c", PROGRAM)
+        .with("new/m.c", PROGRAM)
+        .with("bad/m.c", PROGRAM.replace("2}", "3}"));
+    for (folder, level) in [("old", 0), ("new", 2), ("bad", 2)] {
+        let build = format!(
+            "cd {folder} && clang-22 -O{level} -g -fPIC -c m.c && ar rc m.a m.o && clang-22 -shared m.o -o m.so"
+        );
+        assert_eq!(desk.run(&build).status, 0);
+    }
+    for file in ["m.o", "m.a", "m.so"] {
+        for (new, status) in [("new", 0), ("bad", 1)] {
+            let ran = desk.run(&format!("rungs diff old/{file} {new}/{file} {BUDGET}"));
+            assert_eq!(ran.status, status, "{new}/{file}\n{}{}", ran.out, ran.err);
+        }
+    }
+}
+
+#[test]
+fn sources_are_compiled_by_gcc_and_clang() {
+    let source = format!("__attribute__((visibility(\"internal\"))) int f(int);\n{PROGRAM}");
+    let diff = |new: &str| {
+        let line = format!("rungs diff --machine --old 'gcc -O2' --new '{new}' m.c {BUDGET}");
+        Desk::new()
+            .with("m.c", &source)
+            .with("n.h", "#define int unsigned char\n")
+            .run(&line)
+    };
+    let ran = diff("clang-22 -O1");
+    assert_eq!(ran.status, 0, "{}{}", ran.out, ran.err);
+    assert_eq!(diff("clang-22 -O1 -include n.h").status, 1);
+}
+
+#[test]
+fn a_local_function_differs_only_if_a_caller_shows_it() {
+    let source = "__attribute__((noinline)) static int g(int x) { return x > LIMIT; }\nint f(int x) { return g(x & 15) + 1; }\n";
+    let desk = Desk::new().with("m.c", source);
+    for limit in [3, 100, 200] {
+        assert_eq!(
+            desk.run(&format!("clang-22 -g -DLIMIT={limit} -c m.c -o {limit}.o"))
+                .status,
+            0
+        );
+    }
+    let diff = |new: u32| desk.run(&format!("rungs diff 100.o {new}.o {BUDGET} --format json"));
+    assert_eq!(diff(200).named("g")["limit"], "callers");
+    assert_eq!(category(&diff(3), "g"), "different");
+}
+
+#[test]
+fn a_damaged_or_foreign_object_costs_no_other_result() {
+    let desk = Desk::new().with("m.c", PROGRAM);
+    let ran = desk.run(&format!(
+        "mkdir old new && clang-22 -g -c m.c && for f in cut foreign good; do cp m.o old/$f.o; done && cp m.o new/good.o \
+         && head -c 200 m.o > new/cut.o && clang-22 --target=riscv64 -c m.c -o new/foreign.o && rungs diff old new {BUDGET}"
+    ));
+    assert_eq!(ran.status, 2, "{}{}", ran.out, ran.err);
+    assert!(
+        ran.err.contains("cut.o: a damaged object file") && ran.err.contains("foreign.o"),
+        "{}",
+        ran.err
+    );
+    assert!(
+        ran.out
+            .lines()
+            .any(|it| it.starts_with("Identical") && it.contains("good")),
+        "{}",
+        ran.out
+    );
+}
+
+#[test]
+fn llc_is_checked_with_its_flags_and_a_wrong_one_gets_a_report() {
+    let desk = Desk::new()
+        .with("f.ll", ADD)
+        .with_program("wrong-llc", "sed 's/= add/= or/' | llc-22 \"$@\"");
+    for flags in [
+        "-O0",
+        "-mcpu=x86-64-v3",
+        "-mtriple=aarch64-linux-gnu -global-isel",
+    ] {
+        let ran = desk.run(&format!("rungs llc f.ll {flags} {BUDGET}"));
+        assert_eq!(ran.status, 0, "{flags}\n{}{}", ran.out, ran.err);
+    }
+    assert_eq!(
+        desk.run(&format!("rungs llc f.ll --llc ./wrong-llc {BUDGET}"))
+            .status,
+        1
+    );
+    assert_eq!(desk.path("rungs-pairs").read_dir().unwrap().count(), 1);
+}
+
+/// FINDINGS.md lists them.
+#[test]
+fn llc_refutes_the_known_faults_of_the_back_end() {
+    for name in [
+        "exact-division-by-the-least-i64",
+        "minnum-of-zeros",
+        "one-lane-sadd-sat",
+        "one-lane-udiv",
+        "one-lane-rotation",
+        "wide-umul-fix-sat",
+    ] {
+        let ran = Desk::new().run(&format!(
+            "rungs llc -O0 fixtures/conflicts/{name}.ll --budget 3000000"
+        ));
+        assert_eq!(ran.status, 1, "{name}\n{}{}", ran.out, ran.err);
+    }
+}
+
+#[test]
+fn a_planted_fault_is_found() {
+    let ran = desk(X86_64, STORE, "mov %si, (%rdi)|ret").run(&format!(
+        "rungs diff f.ll f.s --inject 2 {BUDGET} --format json"
+    ));
+    assert!(ran.out.contains("\"different\""), "{}{}", ran.out, ran.err);
+}
