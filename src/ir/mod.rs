@@ -107,6 +107,7 @@ mod pair;
 mod platform;
 mod pointer;
 mod print;
+mod prototypes;
 mod reason;
 mod symbols;
 mod transform;

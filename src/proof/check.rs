@@ -85,13 +85,18 @@ fn check_subject(case: &Case, setup: Setup<'_>, budget: Budget) -> Report {
         None => blank(case),
     };
     match &case.subject {
+        Subject::Pair(pair) if pair.is_machine_code() && setup.options.both_ways => unchecked(
+            case,
+            Verdict::Error,
+            "--both-ways takes IR; for two files of machine code, run again with the files swapped"
+                .into(),
+        ),
         Subject::Pair(pair) => match setup.options.programs() {
             Ok(programs) => {
                 // Code sees some bits in the place of poison or undef, and the source on those bits refines itself on them.
                 let on_bits = Options {
                     poison: false,
                     undef: Undef::None,
-                    both_ways: false,
                     ..setup.options.clone()
                 };
                 let options = if pair.is_machine_code() {

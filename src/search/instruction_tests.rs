@@ -252,8 +252,7 @@ impl Bench {
         if counter.is_some_and(|it| {
             it != step.addresses.end
                 && (self.code.contains(&it)
-                    || it >= DATA.end
-                    || it < 1 << 24
+                    || !(1 << 24..DATA.end).contains(&it)
                     || self.processor == Processor::AArch64 && it % 4 != 0)
         }) {
             return Ok(false);

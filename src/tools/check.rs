@@ -123,12 +123,12 @@ impl InputFile {
 fn machine_cases<'f>(
     [source, target]: [machine_files::File<'f>; 2],
     clang: Option<&Path>,
-) -> Result<Vec<Case>, (&'f str, InputError)> {
-    let in_source = |error| (source.name, error);
+) -> Result<Vec<Case>, Box<(&'f str, InputError)>> {
+    let in_source = |error| Box::new((source.name, error));
     let code = |likely| {
         target
             .code(likely, clang)
-            .map_err(|error| (target.name, error))
+            .map_err(|error| Box::new((target.name, error)))
     };
     let cases = if source.is_machine_code() {
         let old = source.code(None, clang).map_err(in_source)?;
@@ -241,7 +241,7 @@ impl Files {
             && (source.is_machine_code() || target.is_machine_code())
         {
             return machine_cases([source, target], self.options.clang.as_deref())
-                .unwrap_or_else(|(file, error)| vec![Case::invalid(file, error)]);
+                .unwrap_or_else(|invalid| vec![Case::invalid(invalid.0, invalid.1)]);
         }
         let parse = |file: Result<machine_files::File<'_>, &InputError>| match file
             .map_err(InputError::clone)?
@@ -373,7 +373,7 @@ impl Work for Files {
             .as_mut()
             .filter(|_| pair.is_machine_code())
         {
-            super::builds::root_cause::mark(found, pair);
+            super::root_cause::mark(found, pair);
         }
         Checked {
             pin: (self.wanted.pin && report.verdict == Verdict::Conflict)

@@ -24,4 +24,5 @@ pub mod internals;
 pub mod machine_files;
 pub mod mutate;
 pub mod reduce;
+pub mod root_cause;
 pub mod widths;

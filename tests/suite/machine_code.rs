@@ -161,7 +161,7 @@ fn two_files_need_a_signature_which_a_header_or_a_reference_gives() {
     );
     for given in ["--header f.h", "--reference f.ll"] {
         for (new, wanted) in [
-            ("same.s", "equivalent"),
+            ("same.s", "identical"),
             ("arm.o", "equivalent"),
             ("other.s", "different"),
         ] {
@@ -175,7 +175,7 @@ fn two_files_need_a_signature_which_a_header_or_a_reference_gives() {
     assert_eq!(diff("other.s --reference f.ll").json()["blame"], "new");
 }
 
-const PROGRAM: &str = "int table[2] = {1, 2};\nint f(int x) { return x * 5 + table[x & 1]; }\n";
+const PROGRAM: &str = "int table[4] = {1, 2};\nint f(int x) { return x * 5 + table[x & 1]; }\n";
 
 #[test]
 fn archives_and_libraries_are_compared_with_their_data() {
@@ -268,7 +268,14 @@ fn llc_is_checked_with_its_flags_and_a_wrong_one_gets_a_report() {
             .status,
         1
     );
-    assert_eq!(desk.path("rungs-pairs").read_dir().unwrap().count(), 1);
+    assert_eq!(
+        desk.path("rungs-pairs")
+            .read_dir()
+            .unwrap()
+            .filter(|it| it.as_ref().unwrap().path().extension().unwrap() == "ll")
+            .count(),
+        1
+    );
 }
 
 /// FINDINGS.md lists them.
@@ -295,4 +302,132 @@ fn a_planted_fault_is_found() {
         "rungs diff f.ll f.s --inject 2 {BUDGET} --format json"
     ));
     assert!(ran.out.contains("\"different\""), "{}{}", ran.out, ran.err);
+}
+
+/// `right` passes against `ir`, and with `from` replaced by `to` it does not. `rest` follows the function.
+#[test]
+fn a_symbol_that_is_bound_or_placed_wrongly_does_not_pass() {
+    let load = "define i32 @f() {\n%r = load i32, ptr @v\nret i32 %r\n}";
+    let tail = "declare i32 @g()\ndefine i32 @f() {\n%r = call i32 @g()\nret i32 %r\n}";
+    let nothing = "define void @f() {\nret void\n}";
+    let get = "mov v(%rip), %eax|ret";
+    let v = ".data|.p2align 2|.globl v|.size v, 4|v: .long 1";
+    let g = ".globl g|.type g, @function|g: movaps %xmm0, -24(%rsp)|ret";
+    for (ir, body, rest, from, to) in [
+        (tail.to_string(), "jmp g", "", "jmp g", "jmp g|.type g, @function|g: ret"),
+        (tail.into(), "jmp g", "", "jmp g", "jmp g|.weak g"),
+        (format!("@v = weak global i32 1\n{load}"), get, ".data|.p2align 2|.weak v|.size v, 4|.Lv: v: .long 1", "v(%rip)", ".Lv(%rip)"),
+        (format!("@v = global i32 1\n@w = global i32 1\n{load}"), get, &*format!("{v}|.globl w|.size w, 4|w: .long 1"), "v: .long 1", "v:"),
+        (format!("@v = global i32 1, section \".mine\"\n{load}"), get, &v.replace(".data", ".section .mine, \"aw\""), ".mine", ".other"),
+        (nothing.into(), "ret", "", "ret", "mov 100000000(%rsp), %eax|ret"),
+        (nothing.into(), "ret", "", ".text", ".data"),
+        (nothing.into(), "ret", ".text", "f\n.text", "f\n.section .preinit_array, \"aw\"|.quad f"),
+        ("define void @f() align 64 {\nret void\n}".into(), "ret|.p2align 6", "", ".text", ".text|nop"),
+        ("@v = global i32 1".into(), "", v, ".long 1", ".long 2"),
+        (
+            "@s = private unnamed_addr constant [4 x i8] c\"a\\00b\\00\"\ndefine ptr @f() {\nret ptr @s\n}".into(),
+            "lea .Ls(%rip), %rax|ret", ".section .rodata|.Ls: .asciz \"a\"|.asciz \"b\"", ".rodata", ".rodata.str1.1, \"aMS\", @progbits, 1",
+        ),
+        (
+            "define void @g() {\nret void\n}\ndefine void @f() {\ncall void @g()\nret void\n}".into(),
+            "push %rax|call g|pop %rax|ret", g, "push %rax\ncall g\npop %rax", "call g",
+        ),
+    ] {
+        let function = if body.is_empty() { String::new() } else { assembly(body) };
+        let right = format!("{function}{}\n", rest.replace('|', "\n"));
+        assert!(right.contains(from), "{from}");
+        for (text, passes) in [(right.clone(), true), (right.replace(from, &to.replace('|', "\n")), false)] {
+            let ran = desk(X86_64, &ir, "").with("f.s", &text).run(&format!("rungs diff f.ll f.s {BUDGET}"));
+            let wanted: &[i32] = if passes { &[0] } else { &[1, 3] };
+            assert!(wanted.contains(&ran.status), "{text}\n{}{}", ran.out, ran.err);
+        }
+    }
+}
+
+/// Each source is compiled with `K` as 1 and as 2. The instructions or the lifted functions are the same.
+#[test]
+fn a_difference_outside_the_instructions_does_not_pass() {
+    for (compiler, source) in [
+        (
+            "gcc -O2 -fno-pie -xc",
+            "static const int a[8] = {1, 2, 3}, b[8] = {K, 5, 6}, c[8] = {7, 8, 9};\n\
+             int f(long i) { return b[i - 3]; }\nint g(long i) { return a[i] + c[i]; }",
+        ),
+        (
+            "clang-22 -O2 -xc++",
+            "void g();\nint f() { try { g(); } catch (char (*)[K]) { return 1; } return 0; }",
+        ),
+        (
+            "clang-22 -O2 -xc",
+            "void f(volatile int *p) { if (K == 1) *p = 1; *p = 2; }",
+        ),
+        (
+            "clang-22 -O2 -xc",
+            "_Alignas(K == 1 ? 64 : 16) char buffer[64];",
+        ),
+        (
+            "clang-22 -O2 -xc",
+            "#if K == 1\nextern int v;\n#else\nstatic int v __attribute__((used));\n#endif\nvoid f(int x) { v = x; }",
+        ),
+        (
+            "clang-22 -xassembler-with-cpp",
+            ".globl f\n.type f, @function\nf: nop\nmov %edi, %eax\n.size f, .-f\nadd $(K), %eax\nret",
+        ),
+    ] {
+        let desk = Desk::new()
+            .with("m.txt", format!("{source}\n"))
+            .with("f.h", "int f(int);");
+        for k in [1, 2] {
+            assert_eq!(
+                desk.run(&format!("{compiler} -g -DK={k} -c m.txt -o {k}.o"))
+                    .status,
+                0
+            );
+        }
+        let header = if compiler.contains("assembler") {
+            "--header f.h"
+        } else {
+            ""
+        };
+        let diff = |new: u32| desk.run(&format!("rungs diff 1.o {new}.o {header} {BUDGET}"));
+        let (twin, ran) = (diff(1), diff(2));
+        assert!(
+            [1, 3].contains(&ran.status),
+            "{source}\n{}{}",
+            ran.out,
+            ran.err
+        );
+        assert!(
+            twin.status == 0
+                || ["exception handlers", "past its last"]
+                    .iter()
+                    .any(|it| twin.out.contains(it)),
+            "{source}\n{}{}",
+            twin.out,
+            twin.err
+        );
+    }
+}
+
+#[test]
+fn a_caller_may_rely_on_a_register_only_while_its_callee_spares_it() {
+    let file = |g: &str| {
+        assembly("push %rax|call g|mov %edi, %eax|pop %rcx|ret")
+            + &format!(".globl g\n.type g, @function\ng: {g}\nret\n")
+    };
+    let desk = Desk::new()
+        .with("f.h", "int f(int); void g(void);")
+        .with("old.s", file("nop"));
+    for (g, status) in [("xor %esi, %esi", 0), ("xor %edi, %edi", 1)] {
+        std::fs::write(desk.path("new.s"), file(g)).unwrap();
+        let ran = desk.run(&format!("rungs diff old.s new.s --header f.h {BUDGET}"));
+        assert_eq!(ran.status, status, "{g}\n{}{}", ran.out, ran.err);
+    }
+}
+
+#[test]
+fn both_ways_is_refused() {
+    let ran =
+        desk(X86_64, ADD, "lea (%rdi,%rsi), %eax|ret").run("rungs check f.ll f.s --both-ways");
+    assert_eq!(ran.status, 2, "{}", ran.out);
 }

@@ -211,7 +211,7 @@ fn lower_module(module: &ffi::Module, source_text: Option<&str>) -> Parsed {
     let symbols = symbols::read(module, &reader);
     // With nothing to check there is no need for a listing, which a huge constant makes slow.
     let lowered = if functions.is_empty() {
-        ir::Module::default()
+        ir::Module::new(source_text.unwrap_or_default().into(), functions, None)
     } else {
         let listing = reader.listing.text();
         let unsafe_to_run = unsafe_to_run::reason(listing, &functions);

@@ -54,11 +54,22 @@ impl Loader for FunctionLoader {
             return Err("its file is too large to load".into());
         }
         let table_start = (BASE + size).next_multiple_of(EXTERNAL_SIZE);
+        let functions = object
+            .definitions()
+            .filter(|it| it.kind == SymbolKind::Function);
         let mut linker = Linker {
             object,
             image: Image {
                 entry: BASE + self.entry,
                 thread_pointer: THREAD_POINTER,
+                spared: functions
+                    .map(|it| {
+                        (
+                            quoted(&it.name),
+                            self.code.summaries.spared_by(object, &it.name),
+                        )
+                    })
+                    .collect(),
                 ..Image::default()
             },
             next: table_start + EXTERNAL_SIZE,

@@ -61,6 +61,8 @@ pub struct Image {
     pub globals: BTreeMap<String, u64>,
     /// What may be called at each address, by the same names. Nothing is there to run.
     pub callees: BTreeMap<u64, String>,
+    /// For each of those, the registers that it leaves alone although the ABI lets it change them.
+    pub spared: BTreeMap<String, Vec<Register>>,
     pub thread_pointer: u64,
 }
 

@@ -9,8 +9,8 @@ pub use totals::Totals;
 use super::{FAINT, STRONG, counterexample, inert, style};
 use crate::proof::verdict::{Directions, Verdict};
 use crate::tools::builds::record::{Blame, Fault};
-use crate::tools::builds::root_cause::{Place, RootCause};
 use crate::tools::builds::{Category, Record};
+use crate::tools::root_cause::{Place, RootCause};
 
 fn directions(both: Directions) -> &'static str {
     match (both.forward, both.backward) {

@@ -1,11 +1,11 @@
 //! `rungs diff --inject`: plants seeded faults in the new build, to measure how many are caught.
 
-use super::machine_diff::MachineDiff;
 use super::record::{Blame, Fault};
-use super::root_cause::Location;
 use super::sharded_run::Job;
+use super::trusted::machine_code::MachineBuilds;
 use super::{Category, Checker, Record, digest};
 use crate::frontend::input::{self, Case};
+use crate::frontend::machine::Code;
 use crate::ir::{Function, MemoryOp, ValueId};
 use crate::proof::Options;
 use crate::proof::verdict::Verdict;
@@ -13,6 +13,7 @@ use crate::rung::evidence::{Outcome, Rung};
 use crate::search;
 use crate::tools::mutate::{self, Mutation};
 use crate::tools::reduce;
+use crate::tools::root_cause::Location;
 use fastrand::Rng;
 
 #[derive(Clone, Copy, Debug, Hash)]
@@ -152,15 +153,14 @@ impl Injection {
     /// Plants the fault with this number in the machine code of `function`, and checks it.
     pub(super) fn try_machine_fault(
         self,
-        state: &MachineDiff,
+        builds: &MachineBuilds,
+        code: &Code,
         function: &str,
         number: u64,
         checker: &Checker,
     ) -> Option<Record> {
-        let planted = state
-            .new_code
-            .with_fault(function, &mut self.rng(number, 1))?;
-        let builds = state.builds.with_new_code(&planted.code);
+        let planted = code.with_fault(function, &mut self.rng(number, 1))?;
+        let builds = builds.with_new_code(&planted.code);
         let mut record = builds.compare(&builds.function_case(function)?, checker);
         let mut fault = Fault {
             number,

@@ -83,7 +83,13 @@ impl MachineDiff {
         checker: &Checker,
     ) -> Option<Record> {
         if let Some((injection, number)) = injection.zip(job.fault) {
-            return injection.try_machine_fault(self, job.case.name(), number, checker);
+            return injection.try_machine_fault(
+                &self.builds,
+                &self.new_code,
+                job.case.name(),
+                number,
+                checker,
+            );
         }
         let mut record = self.builds.compare(&job.case, checker);
         if let (Some(llc), Category::Different, Some(refuted)) =

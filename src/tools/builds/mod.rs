@@ -9,7 +9,7 @@ pub mod diff;
 pub mod faults;
 mod machine_diff;
 pub mod opt;
-pub mod root_cause;
+
 pub mod shard;
 pub mod sharded_run;
 pub mod stored;

@@ -16,9 +16,12 @@ use crate::tools::builds::compilers::llc::Llc;
 use crate::tools::builds::triage::reproduce_llc;
 use crate::tools::builds::{Checker, digest};
 use fastrand::Rng;
+use std::time::Duration;
 
 /// How many functions share a run of `llc`.
 const BATCH: u64 = 50;
+/// GlobalISel never ends on some functions, and the rest of their batch should still be checked.
+const LONGEST_BATCH: Duration = Duration::from_secs(2);
 
 /// The batches take these flags in turn.
 const SETTINGS: [&str; 6] = [
@@ -74,6 +77,7 @@ impl Work for Campaign {
 
     fn open(&self, unit: usize) -> (Self::Opened, Vec<u64>) {
         let mut llc = self.llc.clone();
+        llc.time_limit = LONGEST_BATCH;
         llc.flags = SETTINGS[unit % SETTINGS.len()]
             .split(' ')
             .map(String::from)

@@ -83,7 +83,7 @@ fn gate_7_each_bad_command_line_gets_a_sentence_and_a_hint() {
         ("reduce fixtures/flags", "this takes one", "--func"),
         (
             "diff PAIR",
-            "give two modules or two folders",
+            "give two modules, or two folders or archives",
             "--old and --new",
         ),
         ("diff PAIR PAIR --shard 0/2", "give K/N", "--help"),

@@ -219,7 +219,15 @@ impl Round<'_> {
             .place(target)
             .and_then(|it| input.object.function_at(it));
         let name = named.map(|it| &*it.name);
-        let runtime = name.and_then(|it| input.callees.runtime(it));
+        if named
+            .zip(self.body.graph.place(target))
+            .is_some_and(|(symbol, place)| input.object.bypasses(place, symbol))
+        {
+            self.refuse("a call of a weak function through a local label");
+        }
+        let runtime = name
+            .filter(|it| input.object.definition(it).is_none())
+            .and_then(|it| input.callees.runtime(it));
         let prototype = match &runtime {
             Some((_, prototype)) => prototype.clone(),
             None if name == Some("__stack_chk_fail") => Prototype::default(),
@@ -238,6 +246,12 @@ impl Round<'_> {
             "stack-alignment",
             "the stack is not aligned to 16 bytes at a call",
         );
+        if stack % 16 != 0
+            && !spared.is_empty()
+            && name.is_some_and(|it| input.summaries.may_need_aligned_stack(input.object, it))
+        {
+            self.refuse("a call with a misaligned stack, of a function that may need it aligned");
+        }
         let is_own = stack + passing.stack_bytes as i64 <= self.passing.stack_bytes as i64;
         self.require_always(
             is_own,

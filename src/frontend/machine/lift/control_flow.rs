@@ -278,7 +278,9 @@ impl ControlFlow {
                     false,
                 );
             }
-            (Flow::Next | Flow::Branch { .. }, _) if is_last => refuse("no end, after".into()),
+            (Flow::Next | Flow::Branch { .. }, _) if is_last => {
+                refuse("control that runs past its last instruction, at".into())
+            }
             (Flow::Next, _) => End::Goto(next),
             (Flow::Trap, _) => End::Trap,
             (Flow::Return(_), _) => End::Return,

@@ -15,6 +15,8 @@ use std::collections::BTreeSet;
 
 /// Where x86-64 keeps the stack protector's value, from the thread pointer.
 const CANARY_OFFSET: u128 = 0x28;
+/// A load this near to the frame or to the arguments cannot fault, whatever it gives.
+const LOAD_MARGIN: i64 = 64;
 const MISALIGNED: Reason = Reason::Explained("align", "the instruction needs an aligned address");
 
 impl Machine for Round<'_> {
@@ -42,6 +44,11 @@ impl Machine for Round<'_> {
         let Some(offset) = self.body.graph.frame_offset(address) else {
             return self.load_from_memory(address, 0..width, align);
         };
+        let lowest = self.stack_pointer - self.input.object.processor.red_zone();
+        if !(lowest - LOAD_MARGIN..self.passing.stack_bytes as i64 + LOAD_MARGIN).contains(&offset)
+        {
+            self.refuse("a load far outside its frame");
+        }
         let parts = self
             .parts_of_frame(offset, width, align, None)
             .into_iter()

@@ -248,7 +248,11 @@ impl<'r> Round<'r> {
             (End::Jump { targets, .. }, Flow::Jump(to)) => {
                 match self.jump_through_table(to, code.site, targets) {
                     Some(exit) => exit,
-                    None => self.tail_call(to, code.site),
+                    None if targets.is_empty() => self.tail_call(to, code.site),
+                    None => {
+                        self.refuse("a jump through a table that is not constant");
+                        Exit::Unreachable
+                    }
                 }
             }
             (End::Return, Flow::Return(to)) => self.return_to(to, code.site),

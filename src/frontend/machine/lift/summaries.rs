@@ -19,6 +19,10 @@ pub struct Scratch {
     /// The place that the last instruction names.
     pub named: Option<Place>,
     written: FxHashSet<Position>,
+    /// What the last instruction has read, and whether it has accessed memory.
+    read: Vec<Position>,
+    has_access: bool,
+    has_aligned_access: bool,
 }
 
 impl Machine for Scratch {
@@ -26,7 +30,8 @@ impl Machine for Scratch {
         &mut self.graph
     }
 
-    fn read(&mut self, _: Position, width: u32) -> Node {
+    fn read(&mut self, at: Position, width: u32) -> Node {
+        self.read.push(at);
         let halves = Vec::from_iter(
             (0..width)
                 .step_by(128)
@@ -39,11 +44,16 @@ impl Machine for Scratch {
         self.written.insert(at);
     }
 
-    fn load(&mut self, _: Node, width: u32, _: u64) -> Node {
+    fn load(&mut self, address: Node, width: u32, align: u64) -> Node {
+        self.store(address, address, align);
         self.read(0, width)
     }
 
-    fn store(&mut self, _: Node, _: Node, _: u64) {}
+    fn store(&mut self, _: Node, _: Node, align: u64) {
+        self.has_access = true;
+        self.has_aligned_access |= align > 8;
+    }
+
     fn transfer(&mut self, _: Transfer, _: [Node; 3]) {}
     fn check(&mut self, _: Node, _: Reason) {}
 }
@@ -56,6 +66,8 @@ impl Scratch {
         object: &Object,
         instruction: &Instruction,
     ) -> Result<(Flow, Option<Place>), Refusal> {
+        self.read.clear();
+        self.has_access = false;
         let (flow, named) = semantics::run(object, instruction, self)?;
         self.named = named;
         Ok(match flow {
@@ -78,6 +90,8 @@ struct Summary {
     has_return: bool,
     /// It has an instruction that is not lifted, or may pass control to code that has no name.
     is_open: bool,
+    /// It has an aligned access, or computes with the stack pointer.
+    may_need_aligned_stack: bool,
     written: FxHashSet<Position>,
 }
 
@@ -98,6 +112,11 @@ fn summarise(object: &Object, function: &Symbol) -> Summary {
             continue;
         };
         last = flow;
+        summary.may_need_aligned_stack |= scratch.has_aligned_access
+            || !scratch.has_access
+                && scratch
+                    .read
+                    .contains(&position_of(object.processor.stack_pointer()));
         summary
             .mentions
             .extend(scratch.named.filter(|it| Some(*it) != place));
@@ -190,6 +209,11 @@ impl Summaries {
     pub fn never_returns(&self, object: &Object, name: &str) -> bool {
         self.closure(object, name, |it| &it.successors)
             .is_some_and(|all| all.iter().all(|it| !it.has_return))
+    }
+
+    pub fn may_need_aligned_stack(&self, object: &Object, name: &str) -> bool {
+        self.closure(object, name, |it| &it.callees)
+            .is_none_or(|all| all.iter().any(|it| it.may_need_aligned_stack))
     }
 
     /// The registers that the ABI lets a call of `name` change, and that it leaves alone all the same.

@@ -85,6 +85,9 @@ pub fn function_type(prototype: &Prototype, name: &str, parameters: &[String]) -
     )
 }
 
+/// A line of IR, with the position of the machine instruction that it belongs to.
+type Line = (String, Option<usize>);
+
 struct Printer<'p> {
     writer: Writer<'p>,
     object: &'p Object,
@@ -95,7 +98,7 @@ struct Printer<'p> {
     pointers: FxHashSet<Node>,
     printed: Printed,
     /// The lines and the terminator of each block.
-    blocks: Vec<(Vec<(String, Option<usize>)>, String)>,
+    blocks: Vec<(Vec<Line>, String)>,
     /// The operand of each phi for each predecessor.
     arms: FxHashMap<(Node, usize), String>,
     /// The `alloca`s for arguments that are passed by value.

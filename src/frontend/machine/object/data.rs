@@ -147,6 +147,26 @@ impl Object {
         (size <= section.addresses().end - address).then_some(address)
     }
 
+    /// Whether the linker keeps these bytes together. It may move each entry of a mergeable section.
+    pub fn is_kept_whole(&self, range: Range<u64>) -> bool {
+        let mergeable = self
+            .section_at(range.start)
+            .filter(|it| it.entry_size.is_some());
+        mergeable.is_none_or(|it| range.end <= self.anonymous_extent(it, range.start).end)
+    }
+
+    /// The other variables that share a byte with `variable`.
+    pub fn overlapping<'o>(&'o self, variable: &'o Symbol) -> impl Iterator<Item = &'o Symbol> {
+        let range = variable.addresses().unwrap_or_default();
+        self.symbols.iter().filter(move |it| {
+            it.kind == variable.kind
+                && it.name != variable.name
+                && it
+                    .addresses()
+                    .is_some_and(|it| it.start.max(range.start) < it.end.min(range.end))
+        })
+    }
+
     /// The greatest power of two that divides `address` wherever the linker puts its section.
     pub fn alignment_at(&self, address: u64) -> u64 {
         let Some(section) = self.section_near(address) else {

@@ -60,8 +60,33 @@ fn read_lines(object: &mut Object, unit: Unit<'_, '_>) -> gimli::Result<()> {
     Ok(())
 }
 
+/// The name of the symbol, from an entry and its declarations.
+fn name_of<'d>(unit: Unit<'_, 'd>, chain: &[Entry<'d>]) -> gimli::Result<Option<String>> {
+    let mut names = [DW_AT_linkage_name, DW_AT_name]
+        .into_iter()
+        .flat_map(|it| chain.iter().filter_map(move |entry| entry.attr_value(it)));
+    names
+        .next()
+        .map(|it| Ok(unit.attr_string(it)?.to_string_lossy().into_owned()))
+        .transpose()
+}
+
+/// Whether a variable is `volatile`, or points to or is an array of something that is.
+fn is_volatile<'d>(unit: Unit<'_, 'd>, variable: &Entry<'d>) -> bool {
+    let next = |entry: &Entry<'d>| match entry
+        .attr_value(DW_AT_type)
+        .or(entry.attr_value(DW_AT_abstract_origin))?
+    {
+        AttributeValue::UnitRef(offset) => unit.entry(offset).ok(),
+        _ => None,
+    };
+    std::iter::successors(Some(variable.clone()), next)
+        .take(MAX_DEPTH)
+        .any(|it| it.tag() == DW_TAG_volatile_type)
+}
+
 fn read_functions(object: &mut Object, unit: Unit<'_, '_>) -> gimli::Result<()> {
-    let mut functions = Vec::new();
+    let mut functions: Vec<Entry<'_>> = Vec::new();
     let mut reader = TypeReader {
         unit,
         processor: object.processor,
@@ -69,7 +94,18 @@ fn read_functions(object: &mut Object, unit: Unit<'_, '_>) -> gimli::Result<()> 
         is_c: false,
     };
     let mut entries = unit.entries();
+    // The last function that is no part of another, by its depth and its position.
+    let mut enclosing = None;
+    let mut with_volatile = Vec::new();
     while let Some(entry) = entries.next_dfs()? {
+        enclosing = enclosing.filter(|(depth, _)| *depth < entry.depth());
+        match (entry.tag(), enclosing) {
+            (DW_TAG_subprogram, None) => enclosing = Some((entry.depth(), functions.len())),
+            (DW_TAG_variable | DW_TAG_formal_parameter, _) if is_volatile(unit, entry) => {
+                with_volatile.push(enclosing.map_or(entry, |(_, at)| &functions[at]).clone());
+            }
+            _ => {}
+        }
         match (entry.tag(), entry.attr_value(DW_AT_language)) {
             (DW_TAG_subprogram, _) => functions.push(entry.clone()),
             (DW_TAG_base_type | DW_TAG_pointer_type, _) => reader.has_types = true,
@@ -94,16 +130,16 @@ fn read_functions(object: &mut Object, unit: Unit<'_, '_>) -> gimli::Result<()> 
             _ => {}
         }
     }
+    for entry in with_volatile {
+        object
+            .with_volatile
+            .extend(name_of(unit, &reader.with_declarations(entry))?);
+    }
     for function in functions {
         let chain = reader.with_declarations(function);
-        let names = [DW_AT_linkage_name, DW_AT_name].into_iter();
-        let Some(name) = names
-            .flat_map(|it| chain.iter().filter_map(move |entry| entry.attr_value(it)))
-            .next()
-        else {
+        let Some(name) = name_of(unit, &chain)? else {
             continue;
         };
-        let name = unit.attr_string(name)?.to_string_lossy().into_owned();
         // LLVM says so of a local function whose parameters it has changed.
         let is_changed = |it: &Entry<'_>| matches!(it.attr_value(DW_AT_calling_convention), Some(AttributeValue::CallingConvention(convention)) if convention != DW_CC_normal);
         let declared = match reader.declared(&chain) {

@@ -1,7 +1,7 @@
 //! Reads an ELF file, or the members of an archive.
 
 use super::relocations::{self, Relocation};
-use super::{Binding, Object, Section, Symbol, SymbolKind, dwarf};
+use super::{Binding, Object, Section, Symbol, SymbolKind, dwarf, exceptions};
 use crate::ir::machine::Processor;
 use object::read::archive::ArchiveFile;
 use object::read::elf::{ElfFile64, ElfSymbol64, SectionHeader};
@@ -108,6 +108,7 @@ pub fn read(name: &str, bytes: &[u8]) -> Result<Object, ObjectError> {
     let debug_sections = reader.debug_sections()?;
     let mut object = reader.object;
     dwarf::read(&mut object, &debug_sections);
+    object.with_handlers = exceptions::code_with_handlers(&object);
     Ok(object)
 }
 
@@ -194,6 +195,14 @@ impl Reader<'_, '_> {
         }
         self.object.sections.retain(|it| it.size > 0 || !is_linked);
         self.object.sections.sort_by_key(|it| it.address);
+        if self
+            .object
+            .sections
+            .windows(2)
+            .any(|pair| pair[0].addresses().end > pair[1].address)
+        {
+            return Err(damaged("two sections overlap"));
+        }
         Ok(())
     }
 
@@ -245,7 +254,10 @@ impl Reader<'_, '_> {
                 .range(start + 1..)
                 .next()
                 .map_or(section_end, |(next, _)| *next);
-            if kind == SymbolKind::Function || !object.symbols[at].is_local() {
+            if object.symbols[at].name == "__dso_handle" {
+                // The start-up files give this pointer no size.
+                object.symbols[at].size = (section_end - start).min(8);
+            } else if kind == SymbolKind::Function || !object.symbols[at].is_local() {
                 object.symbols[at].size = next.min(section_end) - start;
             }
         }
@@ -283,6 +295,7 @@ impl Reader<'_, '_> {
             elf::STT_TLS => SymbolKind::ThreadLocal,
             elf::STT_SECTION => SymbolKind::Untyped,
             _ if address.is_none() || is_label => SymbolKind::Untyped,
+            elf::STT_FUNC if section.is_some_and(|it| !it.is_code) => SymbolKind::Special,
             elf::STT_FUNC => SymbolKind::Function,
             elf::STT_NOTYPE if entry.is_local() || section.is_none() => SymbolKind::Untyped,
             elf::STT_NOTYPE if section.is_some_and(|it| it.is_code) => SymbolKind::Function,
@@ -420,13 +433,14 @@ impl Reader<'_, '_> {
         }
         for (address, raw) in all {
             let relocation = self.relocation(&raw)?;
-            if relocation.form != super::Form::Marker
-                && (address > 4 * MAX_ADDRESS
-                    || self
-                        .object
-                        .relocations
-                        .insert(address, relocation)
-                        .is_some())
+            if address > 4 * MAX_ADDRESS {
+                return Err(damaged("a relocation lies outside the file"));
+            } else if relocation.form != super::Form::Marker
+                && self
+                    .object
+                    .relocations
+                    .insert(address, relocation)
+                    .is_some()
             {
                 return Err(damaged("two relocations have one address"));
             }

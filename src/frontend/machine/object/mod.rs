@@ -10,10 +10,12 @@
 //! | `relocations` | What each type of relocation asks for |
 //! | `data` | The extent and the contents of a variable or a constant |
 //! | `dwarf` | Prototypes and source lines |
+//! | `exceptions` | Which code has handlers |
 
 mod data;
 mod dwarf;
 mod elf;
+mod exceptions;
 mod relocations;
 mod tables;
 

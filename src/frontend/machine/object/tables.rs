@@ -2,7 +2,7 @@
 
 use super::relocations::{Relocation, Slot, Via};
 use crate::ir::machine::{Processor, Prototype};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::BTreeMap;
 use std::ops::Range;
 
@@ -24,6 +24,10 @@ pub struct Object {
     pub lines: BTreeMap<u64, Option<String>>,
     /// What DWARF says of each function. `None` if it is there and cannot be called by that prototype.
     pub declared: FxHashMap<String, Option<Declared>>,
+    /// The functions and variables for which DWARF shows a `volatile` type.
+    pub with_volatile: FxHashSet<String>,
+    /// The code that has a table of exception handlers.
+    pub with_handlers: Vec<Range<u64>>,
 }
 
 /// What a caller knows of a function.
@@ -59,7 +63,7 @@ pub struct Symbol {
     pub size: u64,
     pub kind: SymbolKind,
     pub binding: Binding,
-    /// `default`, `hidden`, `protected` or `internal`.
+    /// `default`, `hidden` or `protected`.
     pub visibility: &'static str,
 }
 
@@ -143,6 +147,8 @@ impl Object {
             relocations: BTreeMap::new(),
             lines: BTreeMap::new(),
             declared: FxHashMap::default(),
+            with_volatile: FxHashSet::default(),
+            with_handlers: Vec::new(),
         }
     }
 
@@ -273,6 +279,19 @@ impl Object {
             .range(range.start.saturating_sub(7)..range.end.max(range.start));
         near.filter(move |(at, it)| *at + it.form.size() > range.start)
             .map(|(at, it)| (*at, it))
+    }
+
+    pub fn has_handlers_in(&self, code: &Range<u64>) -> bool {
+        self.with_handlers
+            .iter()
+            .any(|it| it.start < code.end && code.start < it.end)
+    }
+
+    /// Whether `place` names a weak symbol by its address, and so would miss another file's definition.
+    pub fn bypasses(&self, place: Place, symbol: &Symbol) -> bool {
+        matches!(place.base, Base::Internal(_))
+            && symbol.binding == Binding::Weak
+            && !self.is_linked
     }
 
     pub fn line_at(&self, address: u64) -> Option<&String> {

@@ -4,7 +4,7 @@ use super::fingerprints::Fingerprint;
 use super::function::{HOW_TO_GIVE_SIGNATURES, Origin};
 use super::globals::Globals;
 use super::signatures::{LIBRARY, Signatures};
-use super::{premises, symbols};
+use super::{neighbours, premises, symbols};
 use crate::frontend::input::{Case, Deferred, Subject, SymbolChange, Unmade};
 use crate::frontend::machine::code::Code;
 use crate::frontend::machine::lift::{self, Callees, FrameUse, Role, Unlifted, function_type};
@@ -215,6 +215,11 @@ impl AgainstCode {
                         }),
                     }
                 }
+                [Some(_), None] | [None, Some(_)]
+                    if let Some(change) = self.captured_reference(name) =>
+                {
+                    cases.push(self.case(name, Subject::Symbol(change)));
+                }
                 _ if found.iter().flatten().all(|it| it.is_local()) => {
                     cases.extend(is_function.then(|| {
                         self.case(
@@ -262,6 +267,44 @@ impl AgainstCode {
         }
         premises::keep_listed(&mut cases);
         cases
+    }
+
+    /// The change if one file defines `name` for itself, and the other takes it from elsewhere.
+    fn captured_reference(&self, name: &str) -> Option<SymbolChange> {
+        let [old, new] = self.sides.each_ref().map(|it| it.object.symbol(name));
+        [old?, new?].iter().any(|it| it.is_local()).then(|| {
+            SymbolChange::Unclear(
+                "it is local in one file, and the other refers to another file's".into(),
+            )
+        })
+    }
+
+    /// Whether the two files have the same things around each address that `name` uses, also in the callees
+    /// that `is_part` of it.
+    fn has_same_neighbours(&self, name: &str, is_part: &dyn Fn(&str) -> bool) -> bool {
+        let has_result = |symbol: &Symbol| self.has_result(&symbol.name);
+        let [old, new] = self.sides.each_ref().map(|code| {
+            let object = &code.object;
+            let callees = |it: &str| {
+                Vec::from_iter(
+                    code.summaries
+                        .callees(object, it)
+                        .iter()
+                        .filter_map(|it| object.function(it))
+                        .map(|it| &*it.name)
+                        .filter(|it| is_part(it)),
+                )
+            };
+            let places = crate::ir::transitive_closure([name], callees)
+                .into_iter()
+                .flat_map(|it| code.summaries.mentions(object, it));
+            BTreeSet::from_iter(
+                places
+                    .filter_map(|it| neighbours::around(object, it, &has_result))
+                    .filter(|it| !it.is_empty()),
+            )
+        });
+        old == new
     }
 
     /// The symbols with results that either file's `name` uses, also through what has none.
@@ -330,7 +373,15 @@ impl AgainstCode {
         }
         let declared = self.declared(name);
         // No header declares the local functions that start a library.
-        if (declared.is_some() || old.is_local()) && self.is_identical([old, new]) {
+        let is_comparable = match declared {
+            Some(_) => self.has_same_neighbours(name, &|it| !self.has_result(it)),
+            None => {
+                old.is_local()
+                    && (self.sides[0].object.is_linked
+                        || self.has_same_neighbours(name, &|it| !self.has_result(it)))
+            }
+        };
+        if is_comparable && self.is_identical([old, new]) {
             return Subject::Symbol(SymbolChange::Same);
         }
         match declared {
@@ -419,7 +470,21 @@ impl AgainstCode {
     }
 
     fn pair(&self, symbols: [&Symbol; 2], prototype: &Prototype) -> Result<Subject, Subject> {
-        let callees = self.callees(&symbols[0].name);
+        let name = &symbols[0].name;
+        let callees = self.callees(name);
+        let is_volatile = |it: &String| {
+            self.sides
+                .iter()
+                .any(|code| code.object.with_volatile.contains(it))
+        };
+        let is_part = |it: &str| !callees.by_name.contains_key(it);
+        let used = self.mentioned_by(name).into_iter().filter(|it| is_part(it));
+        if let Some(found) = used.chain([name.clone()]).find(is_volatile) {
+            let reason = format!(
+                "{found} has something `volatile`, and machine code does not show which accesses are"
+            );
+            return Err(Subject::Unmade(Unmade::Unsupported, reason));
+        }
         let lift = |at: usize, role: Role| {
             let origin = Origin {
                 code: &self.sides[at],
@@ -428,14 +493,15 @@ impl AgainstCode {
             };
             self.lift(origin, &callees, role)
                 .map_err(|why| match (origin.refused(&why), why) {
-                    (Subject::Unmade(kind, reason), Unlifted::NoSignature(_)) => {
-                        Subject::Unmade(kind, format!("{reason}; give a --reference"))
-                    }
+                    (Subject::Unmade(kind, reason), Unlifted::NoSignature(_)) => Subject::Unmade(
+                        kind,
+                        format!("{reason}; only a --reference that both refine can show it"),
+                    ),
                     (refused, _) => refused,
                 })
         };
         let mut source = lift(0, Role::Source)?;
-        let target = lift(
+        let mut target = lift(
             1,
             Role::Target {
                 has_junk_parameter: source.parameters.len() > prototype.arguments.len(),
@@ -449,6 +515,29 @@ impl AgainstCode {
             source.approximate(
                 ApproximationKind::Lifetime,
                 Direction::BlocksRefutation,
+                place,
+            );
+        }
+        let is_local = |global: &crate::ir::Global| {
+            global.declaration.is_none()
+                && (global.is_local
+                    || self.sides.iter().any(|code| {
+                        code.object
+                            .definition(&global.name)
+                            .is_some_and(|it| it.is_local() || code.object.is_linked)
+                    }))
+        };
+        let indexed = [&source, &target]
+            .into_iter()
+            .find_map(|it| neighbours::indexed_global(it, is_local));
+        if let Some(global) = indexed.filter(|_| !self.has_same_neighbours(name, &is_part)) {
+            let place = format!(
+                "an index from @{} may reach its neighbours, which differ",
+                global.name
+            );
+            target.approximate(
+                ApproximationKind::LocalSymbol,
+                Direction::BlocksProof,
                 place,
             );
         }

@@ -5,6 +5,7 @@ use super::function::Origin;
 use super::globals::Globals;
 use super::initialisers::Initialisers;
 use super::signatures::{LIBRARY, Signatures, linker_name};
+use super::source_forms::{drop_hints, unmatched_construct};
 use super::{stack_objects, symbols};
 use crate::frontend::input::{Case, Deferred, InputError, Module, Subject, SymbolChange, Unmade};
 use crate::frontend::link::{self, Follow};
@@ -28,64 +29,6 @@ pub struct AgainstIr {
     is_reference: bool,
 }
 
-/// What no machine code can be matched with, as a noun phrase.
-fn unmatched_construct(source: &Function) -> Option<String> {
-    if source.platform.may_flush() || source.platform.big_endian {
-        return Some("a `denormal-fp-math` or a byte order that is not the default".into());
-    }
-    source.instructions().find_map(|id| {
-        let is_unmatched = match &source.values[id].definition {
-            Definition::Call(call) => {
-                let callee = call.operands.last().and_then(|it| source.global_at(*it));
-                !matches!(call.form, CallForm::Function { .. })
-                    || source.unwinds_to(id).is_some()
-                    || callee.is_some_and(|it| it.name.starts_with("llvm."))
-            }
-            _ => {
-                source.values[id].ty.is_scalable()
-                    || source.values[id]
-                        .ty
-                        .space()
-                        .is_some_and(|it| it != ir::AddressSpace::DEFAULT)
-            }
-        };
-        is_unmatched.then(|| {
-            format!(
-                "`{}`, which rungs cannot match in machine code",
-                source.instruction_text(id)
-            )
-        })
-    })
-}
-
-/// Removes the calls that only steer a compiler or a cache: `llvm.prefetch`, and inline assembly without an
-/// instruction that hands its one operand back.
-fn drop_hints(source: &mut Function) {
-    let hints = Vec::from_iter(source.calls().filter_map(|(id, call)| {
-        match (&call.form, call.arguments()) {
-            (CallForm::Assembly { text, .. }, [operand]) => (is_identity(text)
-                && source.values[id].ty == source.values[*operand].ty)
-                .then_some(id),
-            _ => source
-                .called(call)
-                .filter(|(callee, _)| callee.name.starts_with("llvm.prefetch"))
-                .map(|_| id),
-        }
-    }));
-    for id in hints {
-        let operand = source.call_at(id).arguments()[0];
-        source.replace_uses(id, operand);
-        source.remove(id);
-    }
-}
-
-fn is_identity(assembly: &str) -> bool {
-    let constraints = assembly
-        .split_once("\"\", \"")
-        .map_or("", |(_, it)| it.trim_end_matches('"'));
-    matches!(constraints.split(',').collect::<Vec<_>>()[..], ["=r" | "=w" | "=x", "0", ref clobbers @ ..] if clobbers.iter().all(|it| ["~{dirflag}", "~{fpsr}", "~{flags}"].contains(it)))
-}
-
 impl AgainstIr {
     pub fn new(
         module: &Module,
@@ -107,15 +50,16 @@ impl AgainstIr {
             });
         }
         // A back end gives a module without a data layout its own.
-        let module =
-            match llvm::data_layout(&processor.triple()).filter(|_| module.layout().is_empty()) {
-                Some(layout) => Module::parse(
-                    &module.file,
-                    format!("target datalayout = \"{layout}\"\n{}", module.ir.text),
-                )?
-                .promoted(),
-                None => module.promoted(),
-            };
+        let module = match llvm::data_layout(&processor.triple())
+            .filter(|_| module.layout().is_empty() && !module.ir.text.is_empty())
+        {
+            Some(layout) => Module::parse(
+                &module.file,
+                format!("target datalayout = \"{layout}\"\n{}", module.ir.text),
+            )?
+            .promoted(),
+            None => module.promoted(),
+        };
         Ok(AgainstIr {
             signatures: Signatures::of(&module).into(),
             module: module.into(),
@@ -161,6 +105,30 @@ impl AgainstIr {
                 this.subject(&this.module.definitions[position])
             }))),
         ))
+    }
+
+    /// Whether the IR of `name`, or of a callee, has a volatile or an atomic access.
+    pub fn has_special_access(&self, name: &str) -> bool {
+        let definition = self
+            .module
+            .definitions
+            .iter()
+            .find(|it| linker_name(&self.module, &it.symbol) == name);
+        definition
+            .and_then(|it| it.function.as_ref().ok())
+            .is_some_and(|function| {
+                let is_special = |call: &ir::Call| {
+                    !matches!(
+                        call.form,
+                        CallForm::Function { .. } | CallForm::Assembly { .. }
+                    )
+                };
+                self.module
+                    .ir
+                    .with_callees(function)
+                    .iter()
+                    .any(|it| it.calls().any(|(_, call)| is_special(call)))
+            })
     }
 
     /// The functions of the code that a function lifted from it calls, or whose addresses it takes.
@@ -271,6 +239,36 @@ impl AgainstIr {
         {
             cases.push(self.case(
                 &added.name,
+                Subject::OnlyIn {
+                    file: object.file.clone(),
+                },
+            ));
+        }
+        for (name, declared) in stated
+            .by_name
+            .iter()
+            .filter(|(_, it)| !it.is_defined || it.linkage == Linkage::AvailableExternally)
+        {
+            let title = linker_name(&self.module, name);
+            let change = object.symbol(title).and_then(|it| {
+                symbols::compare_reference(object, it, declared.linkage == Linkage::ExternWeak)
+            });
+            cases.extend(change.map(|it| self.case(title, Subject::Symbol(it))));
+        }
+        let is_accounted_for = |section: &str| {
+            let is_asked_for = |it: &ir::Symbol| {
+                it.properties
+                    .iter()
+                    .any(|(key, value)| *key == "section" && *value == quoted(section))
+            };
+            section.starts_with(".init_array")
+                || section.starts_with(".fini_array")
+                || stated.by_name.values().any(is_asked_for)
+        };
+        for added in symbols::sections_used_by_name(object).filter(|it| !is_accounted_for(&it.name))
+        {
+            cases.push(self.case(
+                &format!("section {}", added.name),
                 Subject::OnlyIn {
                     file: object.file.clone(),
                 },

@@ -118,8 +118,9 @@ impl Allocas {
                 _ => None,
             };
             alloca.needs_address |= callee != Some("memcpy")
-                || function
-                    .literal(operands[2])
+                || operands
+                    .get(2)
+                    .and_then(|it| function.literal(*it))
                     .is_none_or(|length| length > 256);
             alloca.offsets.insert(offset);
             let line = function
@@ -195,7 +196,15 @@ impl Allocas {
     /// the source, which may give them one address.
     pub fn merge(&self, function: &mut Function, group: &[ValueId]) {
         let [leader, rest @ ..] = group else { return };
-        if rest.is_empty() {
+        // The group is a guess. Left apart, its objects only lose the proof.
+        let may_share = |member: &ValueId| {
+            let alloca = &self.all[member];
+            alloca.size <= self.all[leader].size
+                && group
+                    .iter()
+                    .all(|other| other == member || !alloca.conflicts.contains(other))
+        };
+        if rest.is_empty() || !group.iter().all(may_share) {
             return;
         }
         if let Definition::Memory(crate::ir::MemoryInstruction {

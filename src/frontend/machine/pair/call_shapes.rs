@@ -10,7 +10,8 @@ use crate::ir::{Call, Cell, FnAttributes, Function, MemoryOp, Stride, Terminator
 /// The pointer that `pointer` is computed from by `getelementptr`s, and its offset from that if it is constant.
 pub fn base_of(function: &Function, mut pointer: ValueId) -> (ValueId, Option<i64>) {
     let mut offset = Some(0_i64);
-    loop {
+    // In an unreachable block, an instruction may use itself.
+    for _ in function.values.indices() {
         let definition = &function.values[pointer].definition;
         let operands = definition.operands();
         match definition.memory_op() {
@@ -30,6 +31,7 @@ pub fn base_of(function: &Function, mut pointer: ValueId) -> (ValueId, Option<i6
         }
         pointer = operands[0];
     }
+    (pointer, None)
 }
 
 fn shape_of(

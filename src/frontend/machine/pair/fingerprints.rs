@@ -1,10 +1,11 @@
 //! Digests of code and data that do not depend on where anything lies. Equal digests mean the same
 //! instructions or bytes, which refer to the same things.
 
+use crate::frontend::machine::lift::Scratch;
 use crate::frontend::machine::object::{
     Base, Datum, Element, Form, Object, Place, Relocation, Symbol, SymbolKind,
 };
-use crate::frontend::machine::semantics::{Instruction, relative_fields};
+use crate::frontend::machine::semantics::{Flow, Instruction, relative_fields};
 use crate::ir::machine::Processor;
 use std::hash::Hash;
 use std::ops::Range;
@@ -104,6 +105,9 @@ impl<'f> Fingerprint<'f> {
 
     fn code(&mut self, range: Range<u64>) -> Option<()> {
         let object = self.object;
+        if object.has_handlers_in(&range) || !stays_within(object, &range) {
+            return None;
+        }
         let mut address = range.start;
         while address < range.end {
             let instruction = Instruction::at(object, address)?;
@@ -119,6 +123,16 @@ impl<'f> Fingerprint<'f> {
                     )
                 {
                     self.neighbours(object.place_of(relocation, 0))?;
+                }
+                // A load may go on past the end of a string, which is all that its digest covers.
+                let section = object
+                    .address_of(object.place_of(relocation, 0))
+                    .and_then(|it| object.section_near(it));
+                if is_relative
+                    && section.is_some_and(|it| it.has_strings)
+                    && instruction.entry().is_none_or(|it| &*it.name != "lea")
+                {
+                    return None;
                 }
                 self.add(at.wrapping_sub(address));
                 self.relocation(
@@ -203,10 +217,13 @@ impl<'f> Fingerprint<'f> {
                 self.add((
                     &symbol.name,
                     range.is_none().then_some(symbol.binding as u8),
+                    object.bypasses(place, symbol),
                 ));
                 Some(())
             }
-            Datum::Named(symbol) if symbol.kind == SymbolKind::Function => self.range(range?),
+            Datum::Named(symbol) if symbol.kind == SymbolKind::Function || is_open => {
+                self.range(range?)
+            }
             _ if object.is_constant(&datum)
                 && !object.section_near(range.clone()?.start)?.is_code =>
             {
@@ -215,6 +232,39 @@ impl<'f> Fingerprint<'f> {
             }
             _ => None,
         }
+    }
+}
+
+/// Whether control cannot run on from the end of `code` into instructions that follow it.
+fn stays_within(object: &Object, code: &Range<u64>) -> bool {
+    let without_padding = |range: Range<u64>| {
+        let all = std::iter::successors(Instruction::at(object, range.start), move |it| {
+            Instruction::at(object, it.end())
+        });
+        all.take_while(move |it| it.address < range.end)
+            .filter(|it| {
+                it.entry()
+                    .is_none_or(|it| !["nop", "int3"].contains(&&*it.name))
+            })
+    };
+    let Some(last) = without_padding(code.clone()).last() else {
+        return false;
+    };
+    match Scratch::default().flow(object, &last) {
+        Ok((Flow::Return(_) | Flow::Jump(_) | Flow::Trap, _)) => true,
+        // A compiler ends a function so if the callee never returns.
+        Ok((Flow::Call(_), _)) => {
+            let end = object
+                .section_at(code.start)
+                .map_or(code.end, |it| it.addresses().end);
+            let next = object
+                .by_address
+                .range(code.end..)
+                .next()
+                .map_or(end, |(it, _)| end.min(*it));
+            without_padding(code.end..next).next().is_none()
+        }
+        _ => false,
     }
 }
 

@@ -45,6 +45,13 @@ impl Origin<'_> {
         let printed = body.print(object, self.prototype, role, &mut |place| {
             globals.resolve(place)
         })?;
+        if printed
+            .addresses
+            .iter()
+            .any(|it| object.has_handlers_in(it))
+        {
+            return Err(Unlifted::Whole("a table of exception handlers".into()));
+        }
         let mut text = format!(
             "target datalayout = \"{}\"\n",
             llvm::data_layout(&object.processor.triple()).unwrap_or_default()

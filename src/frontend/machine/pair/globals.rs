@@ -62,6 +62,14 @@ impl<'g> Globals<'g> {
             )
         };
         let (datum, offset) = object.datum_at(place).ok_or_else(unknown)?;
+        if let Datum::Named(symbol) = datum
+            && object.bypasses(place, symbol)
+        {
+            return Err(format!(
+                "the address of the weak symbol `{}` by a local label",
+                symbol.name
+            ));
+        }
         let is_thread_local = object.is_thread_local(place);
         let (global, offset) = match (self.by_name(&datum), &datum) {
             (Some(global), _) => (global, offset),

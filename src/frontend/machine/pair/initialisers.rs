@@ -38,10 +38,9 @@ impl Initialisers<'_> {
         }
         let end = address.checked_add(runs.iter().map(|(_, count)| count).sum())?;
         if end > address
-            && self
-                .object
-                .section_at(address)
-                .is_none_or(|it| end > it.addresses().end)
+            && self.object.section_at(address).is_none_or(|it| {
+                end > it.addresses().end || !self.object.is_kept_whole(address..end)
+            })
         {
             return Some(false);
         }

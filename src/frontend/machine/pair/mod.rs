@@ -20,8 +20,10 @@ mod fingerprints;
 mod function;
 mod globals;
 mod initialisers;
+mod neighbours;
 mod premises;
 mod signatures;
+mod source_forms;
 mod stack_objects;
 mod symbols;
 

@@ -8,9 +8,13 @@ use crate::frontend::machine::object::{
     Binding, Datum, Element, Object, Section, Symbol, SymbolKind,
 };
 use crate::ir::{self, Linkage, Structor};
+use std::collections::BTreeSet;
+
+/// A compiler may align a variable to this much for speed alone.
+const MAX_UNASKED_ALIGN: u64 = 32;
 
 /// Sections whose contents the loader or the linker uses by their names, beside the lists of constructors.
-fn is_used_by_name(section: &Section) -> bool {
+fn is_used_by_name(object: &Object, section: &Section) -> bool {
     let is_identifier = section
         .name
         .chars()
@@ -22,11 +26,17 @@ fn is_used_by_name(section: &Section) -> bool {
         ".ctors",
         ".dtors",
     ];
-    section.size > 0 && (is_identifier || lists.iter().any(|it| section.name.starts_with(it)))
+    // The linker joins these into one function.
+    let is_fragment = !object.is_linked && [".init", ".fini"].contains(&&*section.name);
+    section.size > 0
+        && (is_identifier || is_fragment || lists.iter().any(|it| section.name.starts_with(it)))
 }
 
 pub fn sections_used_by_name(object: &Object) -> impl Iterator<Item = &Section> {
-    object.sections.iter().filter(|it| is_used_by_name(it))
+    object
+        .sections
+        .iter()
+        .filter(|it| is_used_by_name(object, it))
 }
 
 fn broken(old: impl Into<String>, new: impl Into<String>) -> SymbolChange {
@@ -165,10 +175,31 @@ pub fn compare(sides: Sides<'_>, symbols: [&Symbol; 2]) -> SymbolChange {
             // The file does not say what a variable needs. But its section is as aligned as any variable in it.
             let section_align =
                 |at: usize, start: u64| sides[at].0.section_near(start).map_or(1, |it| it.align);
-            let needed = sides[0]
-                .0
-                .alignment_at(old.start)
-                .min(1 << (symbols[0].size | 8).trailing_zeros());
+            let needed = match sides[0].0.alignment_at(old.start) {
+                align @ ..=MAX_UNASKED_ALIGN => {
+                    align.min(1 << (symbols[0].size | 8).trailing_zeros())
+                }
+                align => align,
+            };
+            let [old_sharers, new_sharers] = [0, 1].map(|at| {
+                let sharers = sides[at]
+                    .0
+                    .overlapping(symbols[at])
+                    .filter(|it| sides[at].1(it));
+                BTreeSet::from_iter(sharers.map(|it| {
+                    (
+                        &it.name,
+                        it.address
+                            .unwrap_or_default()
+                            .wrapping_sub([&old, &new][at].start),
+                    )
+                }))
+            });
+            if old_sharers != new_sharers {
+                return SymbolChange::Unclear(
+                    "it shares its bytes with other symbols than before".into(),
+                );
+            }
             match compare_contents(sides, [old, new.clone()]) {
                 SymbolChange::Same
                     if !symbols[0].is_local() && section_align(1, new.start) < needed =>
@@ -181,6 +212,71 @@ pub fn compare(sides: Sides<'_>, symbols: [&Symbol; 2]) -> SymbolChange {
         _ => SymbolChange::Unclear(
             "it is an ifunc or an absolute symbol, which rungs does not compare".into(),
         ),
+    }
+}
+
+/// What is wrong with where `symbol` lies. `section` is `none` if the IR asks for none.
+fn misplaced(
+    Initialisers { module, object }: Initialisers<'_>,
+    stated: &ir::Symbol,
+    symbol: &Symbol,
+    section: &str,
+) -> Option<SymbolChange> {
+    let start = symbol.address?;
+    let (align, found) = (
+        object.alignment_at(start),
+        &object.section_near(start)?.name,
+    );
+    let may_be_merged = |it: &ir::Symbol| it.is_constant && it.has_unnamed_address;
+    let is_distinct = |other: &&Symbol| {
+        module
+            .symbols
+            .definition(&ir::quoted(&other.name))
+            .is_some_and(|it| {
+                it.kind == ir::SymbolKind::Variable
+                    && !(it.is_constant
+                        && stated.is_constant
+                        && [it, stated].into_iter().any(may_be_merged))
+            })
+    };
+    if align < stated.align {
+        Some(broken(
+            format!("an alignment of {}", stated.align),
+            format!("an alignment of {align}"),
+        ))
+    } else if !["", "none"].contains(&section) && !object.is_linked && ir::quoted(found) != section
+    {
+        Some(broken(
+            format!("the section {section}"),
+            format!("the section {found}"),
+        ))
+    } else if stated.kind == ir::SymbolKind::Variable {
+        let other = object.overlapping(symbol).find(is_distinct)?;
+        Some(broken(
+            "bytes of its own",
+            format!("bytes that {} has too", other.name),
+        ))
+    } else {
+        None
+    }
+}
+
+/// What is wrong with the file's `symbol`, where its counterpart only refers to one of that name.
+pub fn compare_reference(object: &Object, symbol: &Symbol, is_weak: bool) -> Option<SymbolChange> {
+    let reference = |is_weak: bool| {
+        if is_weak {
+            "a weak reference"
+        } else {
+            "a reference"
+        }
+    };
+    match symbol.address {
+        _ if object.is_linked => None,
+        Some(_) => symbol
+            .is_local()
+            .then(|| broken("a reference to another file", interface(object, symbol))),
+        None => (is_weak != (symbol.binding == Binding::Weak))
+            .then(|| broken(reference(is_weak), reference(!is_weak))),
     }
 }
 
@@ -233,6 +329,9 @@ pub fn compare_with_ir(
             interface(object, symbol),
         );
     }
+    if let Some(change) = misplaced(initialisers, stated, symbol, property("section")) {
+        return change;
+    }
     let (Some(range), ir::SymbolKind::Variable) = (symbol.addresses(), stated.kind) else {
         let aliased = stated
             .mentions
@@ -251,12 +350,8 @@ pub fn compare_with_ir(
             ),
         };
     };
-    let align = object.alignment_at(range.start);
+
     match initialisers.lies_at(name, range.start) {
-        _ if align < stated.align => broken(
-            format!("an alignment of {}", stated.align),
-            format!("an alignment of {align}"),
-        ),
         _ if stated.size().is_some_and(|it| it > symbol.size)
             || !stated.is_constant && object.is_constant(&Datum::Named(symbol)) =>
         {

@@ -106,7 +106,7 @@ impl Interpreter<'_> {
 
     fn field(&self, name: &str) -> Option<i128> {
         match &self.instruction.decoded {
-            Decoded::X86(decoded, _) => super::x86::field(decoded, self.bytes, name),
+            Decoded::X86(decoded, _) => super::x86_fields::field(decoded, self.bytes, name),
             Decoded::AArch64(word) => {
                 let (_, low, width) = self
                     .entry

@@ -20,6 +20,7 @@ mod interface;
 mod interpreter;
 mod table;
 mod x86;
+mod x86_fields;
 
 pub use decode::{Instruction, Refusal};
 pub use interface::{FLAGS, Flow, Machine, Position, Transfer, flag_position, position_of};

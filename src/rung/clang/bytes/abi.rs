@@ -1,12 +1,9 @@
 //! Passes arguments and results to real code, and checks what the ABI requires of it.
 
-use super::player::{End, Player};
+use super::player::{End, Player, RETURN_ADDRESS};
 use crate::ir::machine::{Home, Passing, Processor, Register, Slot};
 use crate::rung::clang::Departure;
 use std::collections::BTreeMap;
-
-/// Nothing is mapped there, so a return stops the code.
-pub const RETURN_ADDRESS: u64 = 0x7000_0000;
 
 /// The stack pointer before the call. Enough lies above it for any arguments.
 pub const STACK_POINTER: u64 = 0x5FF0_0000;
@@ -95,14 +92,13 @@ impl Player<'_> {
         Ok(u64::from_le_bytes(self.read(address, 8)?.as_chunks().0[0]))
     }
 
-    /// Fills the registers that a callee may change with junk, or else all of them.
-    pub fn clobber(&mut self, spares_saved: bool) {
-        for (register, _) in self
-            .processor
-            .registers()
-            .filter(|(it, _)| *it != self.processor.stack_pointer())
-        {
-            let kept = if spares_saved && self.processor.is_callee_saved(register) {
+    /// Fills the registers that `callee` may change with junk, or without one all of them.
+    pub fn clobber(&mut self, callee: Option<&str>) {
+        let spared = callee.and_then(|it| self.image.spared.get(it.trim_start_matches('@')));
+        for (register, _) in self.processor.registers().filter(|(it, _)| {
+            *it != self.processor.stack_pointer() && spared.is_none_or(|all| !all.contains(it))
+        }) {
+            let kept = if callee.is_some() && self.processor.is_callee_saved(register) {
                 mask(64)
             } else {
                 0
@@ -121,7 +117,7 @@ impl Player<'_> {
         self.monitor.write(STACK_POINTER - FILLED, &junk)?;
         self.monitor.write(above, &junk)?;
         self.callers_frame = (above, junk);
-        self.clobber(false);
+        self.clobber(None);
         self.put(&passing.arguments, lanes)?;
         let stack_pointer = STACK_POINTER.wrapping_add_signed(-self.processor.pushed_by_call());
         self.monitor

@@ -1,11 +1,9 @@
 //! Plays the functions of the C library that the model runs itself, and that no script therefore lists.
 
-use super::player::{End, Player};
+use super::player::{End, HEAP, Player};
 use crate::ir::machine::{Processor, Register};
 use crate::rung::clang::{Declined, Departure};
 
-/// Where `malloc` starts to allocate, and how much it has.
-pub const HEAP: u64 = 0x6800_0000;
 const HEAP_SIZE: u64 = 1 << 26;
 
 impl Player<'_> {
@@ -39,7 +37,7 @@ impl Player<'_> {
             _ => return Err(Declined::Unscripted(format!("@{name}")).into()),
         };
         self.leave_callee()?;
-        self.clobber(true);
+        self.clobber(Some(name));
         self.monitor
             .registers
             .set(Register::General(0), result.into());

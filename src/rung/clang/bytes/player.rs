@@ -1,7 +1,5 @@
 //! Has the real bytes of a function repeat a script, which may be that of the opposite function.
 
-use super::abi::RETURN_ADDRESS;
-use super::library::HEAP;
 use super::monitor::{Monitor, Registers, Runner, Stop};
 use crate::ir::machine::{Image, MachineCode, Passing, Processor, Prototype, Register};
 use crate::ir::{Cell, Function, Global, quoted};
@@ -14,6 +12,10 @@ use std::sync::Arc;
 
 /// How many calls of the C library a run may make between two steps of its script.
 const MAX_LIBRARY_CALLS: usize = 1 << 16;
+/// Nothing is mapped there, so a return stops the code.
+pub const RETURN_ADDRESS: u64 = 0x7000_0000;
+/// Where `malloc` starts to allocate, and how much it has.
+pub const HEAP: u64 = 0x6800_0000;
 
 /// Why a play ends before its script does.
 pub enum End {
@@ -148,6 +150,7 @@ impl<'p> Player<'p> {
     fn follow(&mut self, script: &Script, globals: &'p [Arc<Global>]) -> Result<(), End> {
         let own = self.passing(Some(&self.code.prototype))?;
         let (mut arguments, mut call) = (Vec::new(), (Passing::default(), Vec::new()));
+        let mut callee = "";
         for step in script {
             match step {
                 ScriptStep::Map(range) => self.monitor.map(range.clone())?,
@@ -173,6 +176,7 @@ impl<'p> Player<'p> {
                 ScriptStep::Calls(name, lanes, prototype) => {
                     let passing = self.passing(prototype.as_deref())?;
                     self.run_to_call(name, lanes.last())?;
+                    callee = name;
                     self.check_call(
                         &passing,
                         prototype.as_ref().is_some_and(|it| it.fixed.is_some()),
@@ -184,7 +188,7 @@ impl<'p> Player<'p> {
                 ScriptStep::Answer(lanes) => {
                     let (passing, passed) = &call;
                     self.leave_callee()?;
-                    self.clobber(true);
+                    self.clobber(Some(callee));
                     let result = self.bits_of(lanes);
                     self.put(&passing.result, &result)?;
                     if let Some(lane) = passing.returned_lane {

@@ -5,11 +5,14 @@ use crate::frontend::input;
 use crate::tools::builds::BuildError;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::time::Duration;
 
 #[derive(Clone, Debug, Hash)]
 pub struct Llc {
     program: PathBuf,
     pub flags: Vec<String>,
+    /// For one module.
+    pub time_limit: Duration,
 }
 
 impl Llc {
@@ -21,6 +24,7 @@ impl Llc {
             program: program
                 .ok_or_else(|| BadCommand::MissingProgram(names[0].display().to_string()))?,
             flags,
+            time_limit: LONGEST_COMPILATION,
         })
     }
 
@@ -43,7 +47,7 @@ impl Llc {
             &mut command,
             text.as_ref().map_or(module, String::as_bytes),
             file,
-            LONGEST_COMPILATION,
+            self.time_limit,
         )?
         .stdout)
     }

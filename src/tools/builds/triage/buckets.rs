@@ -4,8 +4,8 @@
 use crate::frontend::input::{self, InputError};
 use crate::rung::evidence::Kind;
 use crate::tools::builds::record::Blame;
-use crate::tools::builds::root_cause::Site;
 use crate::tools::builds::{Category, Record};
+use crate::tools::root_cause::Site;
 use regex::Regex;
 use serde::Deserialize;
 use std::path::Path;

@@ -11,8 +11,8 @@ use crate::ir::{
 };
 use crate::proof::verdict::Limit;
 use crate::rung::evidence::{Kind, Undef};
-use crate::tools::builds::root_cause::{Location, RootCause, Site};
 use crate::tools::builds::{Category, Checker, Record};
+use crate::tools::root_cause::{Location, RootCause, Site};
 use std::sync::Arc;
 
 /// At most this many differences are undone in one function.

@@ -89,6 +89,15 @@ impl MachineBuilds {
         };
         // Two builds that are not alike are seldom proved directly.
         let mut direct = checker.scaled(1, 2).check(case);
+        if direct.category.passes()
+            && reference
+                .as_ref()
+                .is_ok_and(|[old, _]| old.has_special_access(case.name()))
+            && case.resolved().pair().is_some()
+        {
+            let reason = "the reference has a volatile or an atomic access, which machine code does not show";
+            return direct.undecided(Limit::Claim, reason.into());
+        }
         if !case.has_two_functions()
             || !matches!(
                 direct.report.verdict,

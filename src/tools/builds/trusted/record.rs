@@ -6,7 +6,7 @@ use crate::frontend::input::Case;
 use crate::proof::verdict::{Limit, Report};
 use crate::tools::builds::demangle::demangled;
 use crate::tools::builds::shard::Shard;
-use crate::tools::builds::{digest, root_cause::RootCause};
+use crate::tools::{builds::digest, root_cause::RootCause};
 use serde::{Deserialize, Serialize};
 
 /// The build that does not refine the reference.
