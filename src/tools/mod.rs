@@ -11,6 +11,7 @@
 //! - [`machine_files`]: reads objects, assembly and C headers, for `check` and `diff`.
 //! - [`mutate`]: makes small changes to a function, for the tools that plant faults.
 //! - [`reduce`]: shrinks a pair while its verdict stays the same.
+//! - [`root_cause`]: finds the instruction at which the runs of a counterexample part.
 //! - [`widths`]: rewrites a pair at different integer widths, for `--widths` and `infer`.
 
 pub mod alive_tv;
