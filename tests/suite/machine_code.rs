@@ -431,3 +431,21 @@ fn both_ways_is_refused() {
         desk(X86_64, ADD, "lea (%rdi,%rsi), %eax|ret").run("rungs check f.ll f.s --both-ways");
     assert_eq!(ran.status, 2, "{}", ran.out);
 }
+
+/// The optimiser passes anything for the parameter that `g` ignores, and the lines have a folder.
+#[test]
+fn a_reference_does_not_blame_what_a_callee_s_body_allows() {
+    let source = "__attribute__((noinline)) int g(int *p, int unused) { return ++*p; }\n\
+        __attribute__((noinline)) int h(int *p) { return --*p; }\n\
+        int ignoring(int *p, int x) { return g(p, x * 3) + 1; }\nint f(int *p) { return h(p) + K; }\n";
+    let diff = |k: u32| {
+        let line = format!(
+            "rungs diff --machine --old 'clang-22 -g -DK=1' --new 'clang-22 -g -O2 -DK={k}' src/m.c {BUDGET} --format json"
+        );
+        Desk::new().with("src/m.c", source).run(&line)
+    };
+    let ran = diff(1);
+    assert_ne!(category(&ran, "ignoring"), "different");
+    assert_eq!(ran.named("f")["verdict"], "proved");
+    assert_eq!(category(&diff(2), "f"), "different");
+}

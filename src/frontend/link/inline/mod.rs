@@ -49,9 +49,18 @@ pub fn inline_callees(pair: &Pair, follow: Follow) -> [Function; 2] {
         is_wanted(body)
             || kept_at
                 .zip(caller.lines.get(&id))
-                .is_some_and(|(kept_at, line)| !kept_at.contains(&line))
+                .is_some_and(|(kept_at, line)| {
+                    !kept_at
+                        .iter()
+                        .any(|it| without_folder(it) == without_folder(line))
+                })
     });
     [source, target]
+}
+
+/// Machine code has its lines without the folders of their files.
+fn without_folder(line: &str) -> &str {
+    line.rsplit('/').next().unwrap_or(line)
 }
 
 /// For each directly called function, the source lines of its calls. `None` if one has no line, as

@@ -4,6 +4,7 @@ use super::allocas::Allocas;
 use super::function::Origin;
 use super::globals::Globals;
 use super::initialisers::Initialisers;
+use super::seen_callees::seen_callee;
 use super::signatures::{LIBRARY, Signatures, linker_name};
 use super::source_forms::{drop_hints, unmatched_construct};
 use super::{stack_objects, symbols};
@@ -412,6 +413,16 @@ impl AgainstIr {
             ));
         }
         let target = self.lift(&mut source, origin, &callees)?;
+        if self.is_reference
+            && let Some(callee) = seen_callee(&self.module.ir, [&source, &target])
+        {
+            let place = format!("the optimiser may have used the body of @{callee}");
+            source.approximate(
+                ApproximationKind::UnseenCallee,
+                Direction::BlocksRefutation,
+                place,
+            );
+        }
         for global in &mut source.globals {
             // A back end uses no more of a callee than its declaration. An optimiser may have used its body.
             if global

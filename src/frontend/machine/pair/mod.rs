@@ -22,6 +22,7 @@ mod globals;
 mod initialisers;
 mod neighbours;
 mod premises;
+mod seen_callees;
 mod signatures;
 mod source_forms;
 mod stack_objects;
