@@ -92,12 +92,21 @@ impl Player<'_> {
         Ok(u64::from_le_bytes(self.read(address, 8)?.as_chunks().0[0]))
     }
 
+    fn spared_by(&self, callee: &str) -> &[Register] {
+        self.image
+            .spared
+            .get(callee.trim_start_matches('@'))
+            .map_or(&[], Vec::as_slice)
+    }
+
     /// Fills the registers that `callee` may change with junk, or without one all of them.
     pub fn clobber(&mut self, callee: Option<&str>) {
-        let spared = callee.and_then(|it| self.image.spared.get(it.trim_start_matches('@')));
-        for (register, _) in self.processor.registers().filter(|(it, _)| {
-            *it != self.processor.stack_pointer() && spared.is_none_or(|all| !all.contains(it))
-        }) {
+        let spared = callee.map_or(Vec::new(), |it| self.spared_by(it).to_vec());
+        for (register, _) in self
+            .processor
+            .registers()
+            .filter(|(it, _)| *it != self.processor.stack_pointer() && !spared.contains(it))
+        {
             let kept = if callee.is_some() && self.processor.is_callee_saved(register) {
                 mask(64)
             } else {
@@ -137,7 +146,12 @@ impl Player<'_> {
         Ok(())
     }
 
-    pub fn check_call(&self, passing: &Passing, is_variadic: bool) -> Result<(), End> {
+    pub fn check_call(
+        &self,
+        callee: &str,
+        passing: &Passing,
+        is_variadic: bool,
+    ) -> Result<(), End> {
         let vectors = passing
             .arguments
             .iter()
@@ -148,8 +162,9 @@ impl Player<'_> {
             is_counted || !is_variadic || self.processor != Processor::X86_64,
             "gives a variadic callee a wrong %al",
         )?;
+        // The lifter has made sure that a callee which it knows so well needs no alignment.
         require(
-            self.stack_of_call().is_multiple_of(16),
+            self.stack_of_call().is_multiple_of(16) || !self.spared_by(callee).is_empty(),
             "calls with a misaligned stack",
         )
     }

@@ -178,6 +178,7 @@ impl<'p> Player<'p> {
                     self.run_to_call(name, lanes.last())?;
                     callee = name;
                     self.check_call(
+                        name,
                         &passing,
                         prototype.as_ref().is_some_and(|it| it.fixed.is_some()),
                     )?;
