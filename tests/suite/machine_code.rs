@@ -449,3 +449,20 @@ fn a_reference_does_not_blame_what_a_callee_s_body_allows() {
     assert_eq!(ran.named("f")["verdict"], "proved");
     assert_eq!(category(&diff(2), "f"), "different");
 }
+
+/// The table has no guard, since the source says that no other value comes.
+#[test]
+fn a_jump_outside_its_table_refutes_nothing() {
+    let cases =
+        String::from_iter((0..6).map(|it| format!("case {it}: p[{it}] = K + {it}; break;\n")));
+    let source = format!(
+        "void f(int *p, unsigned char x) {{ switch (x) {{\n{cases}default: __builtin_unreachable(); }} }}\n"
+    );
+    let desk = Desk::new().with("m.c", source);
+    let diff = |flags: &str| {
+        desk.run(&format!("clang-22 -O1 -g -DK=1 -c m.c -o old.o && clang-22 -O1 -g -fno-jump-tables {flags} -c m.c && rungs diff old.o m.o --budget 1000000"))
+    };
+    let ran = diff("-DK=1");
+    assert!([0, 3].contains(&ran.status), "{}{}", ran.out, ran.err);
+    assert_eq!(diff("-DK=2").status, 1);
+}

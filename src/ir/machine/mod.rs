@@ -15,6 +15,10 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::{fmt, sync::Arc};
 
+/// What a lifted source calls where it jumps outside a jump table. No target calls this, so a proof shows
+/// that the source does not either.
+pub const UNLISTED_JUMP: &str = "\"a target that the jump table does not list\"";
+
 /// The code that a [`Function`](super::Function) was lifted from.
 #[derive(Debug)]
 pub struct MachineCode {

@@ -3,6 +3,7 @@
 
 use super::Validation;
 use super::compiled::ClangResult;
+use crate::ir::machine::UNLISTED_JUMP;
 use crate::ir::{Definition, Function, MemoryOp, Side};
 use crate::rung::clang::{Declined, Departure, bytes};
 use crate::rung::evidence::{Candidate, Counterexample, Outcome, Rung, RungReport};
@@ -100,11 +101,30 @@ impl Validation<'_> {
         }
     }
 
+    /// Whether the source's run ends where nothing was lifted, so that it says nothing of the bytes.
+    fn leaves_jump_table(&self, found: &Counterexample) -> bool {
+        let source = &self.pair.source;
+        let lifted = found.lifted_runs[Side::Source]
+            .as_ref()
+            .map_or(&found.source_run, |it| &it.steps);
+        source.calls().any(|(id, call)| {
+            source
+                .called(call)
+                .is_some_and(|(callee, _)| callee.name == UNLISTED_JUMP)
+                && lifted.iter().any(|it| it.instruction.value == Some(id))
+        })
+    }
+
     fn judge_on_bytes(
         &self,
         found: &Counterexample,
         run: Option<&ScriptedRun>,
     ) -> Result<Finding, Finding> {
+        if self.leaves_jump_table(found) {
+            return Err(Finding::Doubted(
+                "on that input the source jumps outside its jump table".into(),
+            ));
+        }
         let mut guess = guess_in(&self.pair.source);
         let mut against_source = None;
         let mut follows_own = false;

@@ -7,7 +7,7 @@ use super::values::{Resolve, Writer};
 use crate::frontend::machine::graph::{Kind, Node};
 use crate::frontend::machine::object::{Object, Place};
 use crate::frontend::machine::semantics::Transfer;
-use crate::ir::machine::{MachineInstruction, Passed, Prototype};
+use crate::ir::machine::{MachineInstruction, Passed, Prototype, UNLISTED_JUMP};
 use crate::ir::{AddressSpace, Op, Reason, Type, convention_text, quoted};
 use indexmap::IndexMap;
 use petgraph::algo::dominators;
@@ -17,8 +17,6 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 
 const POINTER: Type = Type::Pointer(AddressSpace::DEFAULT);
-/// No target calls this, so a proof shows that the source does not either.
-const UNLISTED_JUMP: &str = "\"a target that the jump table does not list\"";
 
 /// What is unknown about the code must count against a proof, which means opposite things on the two sides.
 #[derive(Clone, Copy, PartialEq)]
