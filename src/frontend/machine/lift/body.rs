@@ -30,6 +30,8 @@ pub struct Body {
     pub inputs: Vec<Node>,
     /// A call could have had one of several prototypes.
     pub has_guessed_call: bool,
+    /// It stores below the stack pointer.
+    pub uses_red_zone: bool,
 }
 
 /// A part of the frame that is memory, since its address is taken. The rest becomes SSA values.

@@ -68,6 +68,7 @@ impl Machine for Round<'_> {
             return self.store_to_memory(address, value, align);
         };
         let width = self.body.graph.width(value);
+        self.body.uses_red_zone |= offset < self.stack_pointer;
         let is_covered = offset >= self.stack_pointer - self.input.object.processor.red_zone();
         self.require_always(
             is_covered,

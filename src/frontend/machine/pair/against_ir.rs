@@ -486,6 +486,11 @@ impl AgainstIr {
                 stack_objects::objects(source, &allocas, &groups, usage)
             },
         )?;
+        if body.uses_red_zone && source.inert.iter().any(|it| it.contains("noredzone")) {
+            return Err(Unlifted::Whole(
+                "a store below its stack pointer, although it is `noredzone`".into(),
+            ));
+        }
         groups
             .values()
             .for_each(|group| allocas.merge(source, group));

@@ -162,6 +162,7 @@ impl<'g> Globals<'g> {
                 && object.alignment_at(start) >= global.align
                 && is_in_entry()
                 && initialisers.lies_at(&global.name, start) == Some(true)
+                && !initialisers.may_be_duplicated(&global.name, start)
         };
         let exact = [anchor, address]
             .into_iter()

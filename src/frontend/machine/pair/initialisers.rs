@@ -20,6 +20,25 @@ impl Initialisers<'_> {
         self.lies_within(symbol, address, &mut Vec::new())
     }
 
+    /// Whether the address of the constant `@symbol` matters, and its bytes also lie elsewhere than at
+    /// `address`. Each function finds it by those bytes, so two might find different copies.
+    pub fn may_be_duplicated(self, symbol: &str, address: u64) -> bool {
+        let is_significant = self
+            .module
+            .symbols
+            .definition(symbol)
+            .is_some_and(|it| !it.has_unnamed_address);
+        let sections = self
+            .object
+            .sections
+            .iter()
+            .filter(|it| it.is_constant && !it.is_code && it.name != ".eh_frame");
+        let mut others = sections
+            .flat_map(|it| it.addresses())
+            .filter(|it| *it != address);
+        is_significant && others.any(|it| self.lies_at(symbol, it) == Some(true))
+    }
+
     /// `open` has the constants that are being compared, which a cycle takes to be equal.
     fn lies_within(
         self,
