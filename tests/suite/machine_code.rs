@@ -474,3 +474,24 @@ fn a_jump_outside_its_table_refutes_nothing() {
     assert!([0, 3].contains(&ran.status), "{}{}", ran.out, ran.err);
     assert_eq!(diff("-DK=2").status, 1);
 }
+
+#[test]
+fn correct_code_is_not_refuted_by_the_bits_of_a_nan_or_of_poison() {
+    let quieted = "define double @f(double noundef %x) {\n%q = call double @llvm.canonicalize.f64(double %x)\n%s = fadd double %q, %q\nret double %s\n}";
+    let truncated = "define i1 @f(i2 %x) {\n%t = trunc nuw i2 %x to i1\nret i1 %t\n}";
+    for (triple, ir, right, wrong) in [
+        (
+            X86_64,
+            quieted,
+            "addsd %xmm0, %xmm0|ret",
+            "mulsd %xmm0, %xmm0|ret",
+        ),
+        (AARCH64, truncated, "and w0, w0, 3|ret", "mov w0, 0|ret"),
+    ] {
+        let check =
+            |body: &str| desk(triple, ir, body).run("rungs check f.ll f.s --budget 1000000");
+        let ran = check(right);
+        assert!([0, 3].contains(&ran.status), "{}{}", ran.out, ran.err);
+        assert_eq!(check(wrong).status, 1, "{wrong}");
+    }
+}

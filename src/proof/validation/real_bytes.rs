@@ -4,7 +4,7 @@
 use super::Validation;
 use super::compiled::ClangResult;
 use crate::ir::machine::UNLISTED_JUMP;
-use crate::ir::{Definition, Function, MemoryOp, Side};
+use crate::ir::{Definition, Function, MemoryOp, Op, Side};
 use crate::rung::clang::{Declined, Departure, bytes};
 use crate::rung::evidence::{Candidate, Counterexample, Outcome, Rung, RungReport};
 use crate::rung::model::ScriptedRun;
@@ -125,6 +125,23 @@ impl Validation<'_> {
                 "on that input the source jumps outside its jump table".into(),
             ));
         }
+        let broken_rule = found
+            .target_run
+            .last()
+            .and_then(|it| {
+                self.pair
+                    .target
+                    .machine
+                    .as_ref()?
+                    .checks
+                    .get(&it.instruction.value?)
+            })
+            .map(|it| it.rule());
+        if broken_rule == Some("extension") && found.source.ends_with("poison") {
+            return Err(Finding::Doubted(
+                "a result that is poison need not be extended".into(),
+            ));
+        }
         let mut guess = guess_in(&self.pair.source);
         let mut against_source = None;
         let mut follows_own = false;
@@ -141,19 +158,13 @@ impl Validation<'_> {
             };
         }
         // No run shows a store below the stack, unless a signal comes just then.
-        let is_certain = found
-            .target_run
-            .last()
-            .and_then(|it| {
-                self.pair
-                    .target
-                    .machine
-                    .as_ref()?
-                    .checks
-                    .get(&it.instruction.value?)
-            })
-            .is_some_and(|it| it.rule() == "red-zone");
-        let guess = guess.or(guess_in(&self.pair.target));
+        let is_certain = broken_rule == Some("red-zone");
+        // A lifted operation may give any NaN that LLVM allows, and the processor gives one of them.
+        let has_nan =
+            found.target.contains("nan (") && self.pair.target.operations().any(Op::is_arithmetic);
+        let guess = guess
+            .or(guess_in(&self.pair.target))
+            .or(has_nan.then_some("the bits of a NaN"));
         Ok(match (against_source, guess) {
             (Some(Ok(Some(departure))), _) => {
                 Finding::Confirmed(format!("on the source's run, the real code {departure}"))
