@@ -16,7 +16,7 @@
 //! | `demand` | Which values are used, and which bits of them |
 //! | `frame` | How the frame is used, for whoever places its objects |
 //! | `single_step` | Lifts one instruction of each kind by itself, for the test against the processor |
-//! | `text`, `values` | Prints the body and its expressions |
+//! | `text`, `effects`, `values` | Prints the body, what its instructions do, and its expressions |
 
 mod body;
 mod callees;
@@ -24,6 +24,7 @@ mod calls;
 mod control_flow;
 mod demand;
 mod driver;
+mod effects;
 mod frame;
 mod jump_tables;
 mod memory;

@@ -98,13 +98,7 @@ impl Compiler {
     }
 
     pub fn text(&self) -> String {
-        let name = self
-            .program
-            .file_name()
-            .unwrap_or_default()
-            .display()
-            .to_string();
-        [&[name], &self.flags[..]].concat().join(" ")
+        command_text(&self.program, &self.flags)
     }
 
     pub fn optimises(&self) -> bool {
@@ -198,6 +192,16 @@ impl Compiler {
         }
         run_on(&mut command, source)
     }
+}
+
+/// A command as reports show it, without the program's folder.
+pub fn command_text(program: &Path, flags: &[String]) -> String {
+    let name = program
+        .file_name()
+        .unwrap_or_default()
+        .display()
+        .to_string();
+    [&[name], flags].concat().join(" ")
 }
 
 /// Runs a compiler's command on `source`, and returns its standard output.

@@ -1,6 +1,6 @@
 //! Runs `llc` on IR.
 
-use super::compiler::{BadCommand, LONGEST_COMPILATION, output_of};
+use super::compiler::{BadCommand, LONGEST_COMPILATION, command_text, output_of};
 use crate::frontend::input;
 use crate::tools::builds::BuildError;
 use std::path::{Path, PathBuf};
@@ -29,13 +29,7 @@ impl Llc {
     }
 
     pub fn text(&self) -> String {
-        let name = self
-            .program
-            .file_name()
-            .unwrap_or_default()
-            .display()
-            .to_string();
-        [&[name], &self.flags[..]].concat().join(" ")
+        command_text(&self.program, &self.flags)
     }
 
     /// The object file for a module, which is given as it was read from `file`.
