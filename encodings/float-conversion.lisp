@@ -1,11 +1,11 @@
 ; LangRef, "Conversion Operations" on floats, the saturating conversions, and llvm.lround,
 ; llvm.llround, llvm.lrint and llvm.llrint. P is the precision of the operand, and Q of the result.
 
-(instruction fptrunc ((a W)) V (value (fp.convert P a V Q)))
+(instruction fptrunc ((a W)) V (value (rounding R (fp.convert P a V Q))))
 (instruction fpext ((a W)) V (value (fp.convert P a V Q)))
-(instruction sitofp ((a W)) V (value (fp.from_signed a V Q)))
+(instruction sitofp ((a W)) V (value (rounding R (fp.from_signed a V Q))))
 (instruction uitofp ((a W)) V
-  (value (fp.from_signed (zero_extend 1 a) V Q))
+  (value (rounding R (fp.from_signed (zero_extend 1 a) V Q)))
   (poison-if nneg (negative a)))
 
 ; |a| rounded towards zero, as an n-bit integer. It is meaningful only if |a| < 2^n.

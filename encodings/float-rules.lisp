@@ -31,3 +31,12 @@
 
 ; LangRef, "Fast-Math Flags". Under nsz, a zero takes the chosen sign.
 (define (zero-signed sign a) (ite (is-zero a) (zero-like sign a) a))
+
+; x86_fp80 stores the integer bit of its significand, so its operations work on the 79 other bits. As on the x87,
+; a pseudo-denormal is read as a number, and any other encoding whose integer bit is wrong as a NaN.
+(define (from-x87 a)
+  (let ((high (extract 79 64 a)) (low (extract 62 0 a)))
+    (ite (is-0 (extract 78 64 a))
+      (concat (bvor high (zero_extend 15 (bit 63 a))) low)
+      (ite (bit 63 a) (concat high low) (with-sign (negative a) (preferred-nan 64 (concat high low)))))))
+(define (to-x87 a) (concat (extract 78 63 a) (concat (not (is-0 (exponent 64 a))) (fraction 64 a))))

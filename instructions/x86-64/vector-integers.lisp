@@ -81,6 +81,8 @@
 (instruction phaddd (horizontal add 32))
 (instruction phsubw (horizontal sub 16))
 (instruction phsubd (horizontal sub 32))
+(instruction phaddsw (horizontal sadd.sat 16))
+(instruction phsubsw (horizontal ssub.sat 16))
 
 (define (all-zero x) (fold (/ (width x) 128) h none (bits 1 1) (and none (eq (half x h) 0))))
 (define (test-bits kept)

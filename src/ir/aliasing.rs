@@ -16,6 +16,8 @@ pub struct Aliasing {
     pub noalias: Vec<Scope>,
     /// `!invariant.load`.
     pub is_invariant: bool,
+    /// `!invariant.group`, which no rung reads.
+    pub has_invariant_group: bool,
     /// `!llvm.access.group`. Groups are numbered in the order that the function mentions them.
     pub groups: Vec<u32>,
 }
@@ -140,6 +142,7 @@ impl Aliasing {
         scopes: Vec::new(),
         noalias: Vec::new(),
         is_invariant: false,
+        has_invariant_group: false,
         groups: Vec::new(),
     };
 

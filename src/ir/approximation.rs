@@ -28,6 +28,10 @@ pub enum ApproximationKind {
     TypeTag,
     Scope,
     InvariantLoad,
+    InvariantGroup,
+    InRange,
+    StackRestore,
+    IsConstant,
     ParallelLoop,
     Convergence,
     IntroducedStore,
@@ -54,6 +58,10 @@ impl ApproximationKind {
             ApproximationKind::TypeTag => "the `!tbaa` metadata",
             ApproximationKind::Scope => "the `!alias.scope` and `!noalias` metadata",
             ApproximationKind::InvariantLoad => "the claim that the memory never changes",
+            ApproximationKind::InvariantGroup => "`!invariant.group`",
+            ApproximationKind::InRange => "`inrange`",
+            ApproximationKind::StackRestore => "which objects `llvm.stackrestore` frees",
+            ApproximationKind::IsConstant => "which values LLVM can find to be constant",
             ApproximationKind::ParallelLoop => "`llvm.loop.parallel_accesses`",
             ApproximationKind::Convergence => {
                 "the set of threads that make a `convergent` call together"

@@ -1,6 +1,6 @@
 //! Calls and the other observable events: inline assembly, and atomic and volatile accesses.
 
-use super::{Aliasing, Attributes, Flags, FnAttributes, Range, Usage, ValueId};
+use super::{Aliasing, Attributes, Builtin, Flags, FnAttributes, Range, Usage, ValueId};
 use std::{collections::BTreeSet, sync::Arc};
 
 /// A `call` or an `invoke`, or an access that is treated as one. An intrinsic that rungs models is
@@ -30,6 +30,8 @@ pub enum CallForm {
     },
     /// Inline assembly. `text` is what stands in the place of the callee.
     Assembly { written: String, text: String },
+    /// An operation of which only the attributes are known.
+    Builtin(Builtin),
     /// An atomic or volatile access, or a fence. `words` holds the text around its operands,
     /// without the alignment. It identifies the event and is printed, and the other fields say what
     /// it means.
@@ -74,10 +76,79 @@ impl AccessOpcode {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct AccessQualifiers {
     pub is_volatile: bool,
-    /// It has an ordering that is stronger than `monotonic`.
-    pub is_ordered: bool,
+    /// For a `cmpxchg`, the ordering on success.
+    pub ordering: Ordering,
+    pub failure_ordering: Ordering,
+    /// `cmpxchg weak`.
+    pub is_weak: bool,
+    /// The operation of an `atomicrmw`, as it is written.
+    pub update: Option<&'static str>,
     /// It has a `syncscope`, and so may not synchronise with every thread.
     pub has_scope: bool,
+}
+
+bitflags::bitflags! {
+    /// An atomic ordering, as the guarantees that it gives. A stronger one has more.
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+    pub struct Ordering: u8 {
+        const UNORDERED = 1;
+        const MONOTONIC = 0b11;
+        const ACQUIRE = 0b111;
+        const RELEASE = 0b1011;
+        const ACQ_REL = 0b1111;
+        const SEQ_CST = 0b11111;
+    }
+}
+
+impl Ordering {
+    pub const NAMED: [(Ordering, &str); 6] = [
+        (Ordering::UNORDERED, "unordered"),
+        (Ordering::MONOTONIC, "monotonic"),
+        (Ordering::ACQUIRE, "acquire"),
+        (Ordering::RELEASE, "release"),
+        (Ordering::ACQ_REL, "acq_rel"),
+        (Ordering::SEQ_CST, "seq_cst"),
+    ];
+
+    /// Empty for an access that is not atomic.
+    pub fn name(self) -> &'static str {
+        let named = Ordering::NAMED
+            .iter()
+            .find(|(ordering, _)| *ordering == self);
+        named.map_or("", |(_, name)| name)
+    }
+}
+
+impl AccessQualifiers {
+    /// The operations of `atomicrmw`.
+    pub const UPDATES: [&str; 21] = [
+        "xchg",
+        "add",
+        "sub",
+        "and",
+        "nand",
+        "or",
+        "xor",
+        "max",
+        "min",
+        "umax",
+        "umin",
+        "fadd",
+        "fsub",
+        "fmax",
+        "fmin",
+        "fmaximum",
+        "fminimum",
+        "uinc_wrap",
+        "udec_wrap",
+        "usub_cond",
+        "usub_sat",
+    ];
+
+    /// Whether it has an ordering that is stronger than `monotonic`.
+    pub fn is_ordered(self) -> bool {
+        !Ordering::MONOTONIC.contains(self.ordering | self.failure_ordering)
+    }
 }
 
 /// The attributes and metadata on one call of a function or of an intrinsic.
@@ -90,6 +161,10 @@ pub struct CallSite {
     pub ranges: Vec<Range>,
     /// The last operand of `llvm.expect.with.probability`, as printed.
     pub probability: Option<String>,
+    /// The arguments of an intrinsic that are strings of metadata, each with its position among all.
+    pub metadata: Vec<(usize, String)>,
+    /// `!callees`: the names of the functions that an indirect call may call. Empty when there is none.
+    pub callees: Vec<String>,
     /// `tail` or `musttail`, on a call that can access memory.
     pub is_tail: bool,
     pub aliasing: Option<Arc<Aliasing>>,
@@ -114,6 +189,8 @@ pub struct Callee {
     /// LLVM may know more about it than rungs does, so no counterexample may depend on what it
     /// does.
     pub is_known_to_llvm: bool,
+    /// Linking has a meaning for it, and has left it out since both functions call it alike.
+    pub is_deferred: bool,
     /// One of the modules has a body for it, so it may do less than its attributes allow.
     pub has_body: bool,
     /// Two calls with the same arguments and memory may behave differently, for example because the
@@ -138,6 +215,18 @@ pub struct CallAttributes {
 }
 
 impl Call {
+    /// A call without attributes, all of whose operands are arguments.
+    pub fn bare(form: CallForm, operands: Vec<ValueId>) -> Call {
+        Call {
+            form,
+            site: CallSite::bare(operands.len()),
+            operands,
+            fn_attributes: FnAttributes::empty(),
+            flags: Flags::NONE,
+            callee: None,
+        }
+    }
+
     pub fn is_volatile_store(&self) -> bool {
         matches!(
             self.form,

@@ -1,6 +1,6 @@
 //! The floating-point formats and denormal modes. A float is represented by its bits.
 
-/// `half`, `bfloat`, `float`, `double` or `fp128`.
+/// `half`, `bfloat`, `float`, `double`, `fp128` or `x86_fp80`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Format {
     Half,
@@ -8,6 +8,20 @@ pub enum Format {
     Single,
     Double,
     Quad,
+    /// Unlike the others, it stores the integer bit of its significand. An encoding in which that bit
+    /// contradicts the exponent reads as it does on the x87: a pseudo-denormal as a number, and any other as a NaN.
+    X87,
+}
+
+/// How an operation rounds. Only a constrained intrinsic can be other than the default.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Rounding {
+    #[default]
+    NearestEven,
+    NearestAway,
+    Up,
+    Down,
+    TowardZero,
 }
 
 /// How a subnormal is treated: one half of the value of `"denormal-fp-math"`.
@@ -29,21 +43,22 @@ pub struct Denormals {
 }
 
 impl Format {
-    pub const ALL: [Format; 5] = [
+    pub const ALL: [Format; 6] = [
         Format::Half,
         Format::BFloat,
         Format::Single,
         Format::Double,
         Format::Quad,
+        Format::X87,
     ];
 
     pub fn width(self) -> u32 {
-        [16, 16, 32, 64, 128][self as usize]
+        [16, 16, 32, 64, 128, 80][self as usize]
     }
 
     /// The number of bits in the significand, including the implicit one.
     pub fn precision(self) -> u32 {
-        [11, 8, 24, 53, 113][self as usize]
+        [11, 8, 24, 53, 113, 64][self as usize]
     }
 
     /// The mask of the sign bit.
@@ -51,7 +66,7 @@ impl Format {
         1 << (self.width() - 1)
     }
 
-    /// The mask of the lowest exponent bit. The quiet bit of a NaN is half of it.
+    /// The mask of the bit above the fraction. The quiet bit of a NaN is half of it.
     pub fn unit(self) -> u128 {
         1 << (self.precision() - 1)
     }
@@ -67,12 +82,12 @@ impl Format {
     }
 
     pub fn name(self) -> &'static str {
-        ["half", "bfloat", "float", "double", "fp128"][self as usize]
+        ["half", "bfloat", "float", "double", "fp128", "x86_fp80"][self as usize]
     }
 
     /// The suffix in the name of an intrinsic, as in `llvm.fabs.f32`.
     pub fn suffix(self) -> &'static str {
-        ["f16", "bf16", "f32", "f64", "f128"][self as usize]
+        ["f16", "bf16", "f32", "f64", "f128", "f80"][self as usize]
     }
 }
 

@@ -19,6 +19,8 @@ pub struct Global {
     pub is_constant: bool,
     /// The initialiser of a constant that cannot be interposed.
     pub contents: Option<Vec<Cell>>,
+    /// The entries of a constant table that only `llvm.load.relative` reads. It has no `contents`.
+    pub relative_entries: Vec<RelativeEntry>,
     /// It is `extern_weak`.
     pub may_be_null: bool,
     /// It is an `unnamed_addr` constant.
@@ -45,6 +47,13 @@ pub enum Cell {
         offset: u64,
         significance: u8,
     },
+}
+
+/// Four bytes that hold the distance from the start of their table to `offset` bytes into `global`.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct RelativeEntry {
+    pub global: String,
+    pub offset: u64,
 }
 
 /// What a caller knows about a function.

@@ -2,7 +2,7 @@
 
 use super::{
     Aliasing, BlockId, Call, CallSite, Flag, Flags, Form, MemoryInstruction, MemoryOp, Mode, Op,
-    Scalar, Type, ValueId, VectorInstruction,
+    Rounding, Scalar, Type, ValueId, VectorInstruction,
 };
 use dashu_int::UBig;
 
@@ -51,6 +51,7 @@ pub struct Compute {
     pub op: Op,
     pub mode: Mode,
     pub flags: Flags,
+    pub rounding: Rounding,
     pub operands: Vec<ValueId>,
     /// Present on intrinsics only.
     pub site: Option<Box<CallSite>>,
@@ -225,6 +226,7 @@ impl Compute {
             op,
             mode: Mode::Lanes,
             flags,
+            rounding: Rounding::default(),
             site: op.is_intrinsic().then(|| CallSite::bare(operands.len())),
             operands,
         }

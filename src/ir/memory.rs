@@ -33,6 +33,8 @@ pub enum MemoryOp {
         element: Arc<str>,
         flags: OffsetFlags,
         strides: Vec<Stride>,
+        /// `inrange`, on a constant: the bytes that may be accessed, as offsets from the result.
+        in_range: Option<Range<i64>>,
     },
     /// `icmp` of pointers.
     Compare(Op, Flags),
@@ -78,7 +80,7 @@ pub enum MemoryOp {
         family: Family,
         is_zeroed: bool,
     },
-    /// A deallocation. The operand is the pointer, followed in Rust by the size and the alignment.
+    /// A deallocation. The operand is the pointer, followed by the size and the alignment if they are passed.
     Free(Family),
     /// An intrinsic that is only a hint to passes. If its site has alias scopes, it is
     /// `llvm.experimental.noalias.scope.decl`, and starts a new instance of each.
@@ -93,6 +95,10 @@ pub enum MemoryOp {
 pub enum Family {
     C,
     Rust,
+    /// `operator new`.
+    Cpp,
+    /// `operator new[]`.
+    CppArray,
 }
 
 /// The tag of an operand bundle of `llvm.assume`.

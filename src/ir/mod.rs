@@ -92,6 +92,7 @@ mod aliasing;
 pub mod analysis;
 mod approximation;
 mod attributes;
+mod builtins;
 mod calls;
 mod floats;
 mod function;
@@ -118,13 +119,15 @@ pub use aliasing::{Aliasing, Field, Scope, TypeNode, TypeTag};
 pub use analysis::{BlockOrder, Catches, Loops};
 pub use approximation::{Approximation, ApproximationKind, Direction};
 pub use attributes::{Attributes, FnAttributes, Pointee, PointerAttributes, Range, Usage};
+pub use builtins::Builtin;
 pub use calls::{
     AccessKind, AccessOpcode, AccessQualifiers, Call, CallAttributes, CallForm, CallSite, Callee,
+    Ordering,
 };
-pub use floats::{Denormals, Flushing, Format};
+pub use floats::{Denormals, Flushing, Format, Rounding};
 pub use function::LaneSource;
 pub use function::{FactOrigin, Function, Original, OriginalKind, Parameter};
-pub use globals::{Body, Cell, Declaration, FunctionType, Global};
+pub use globals::{Body, Cell, Declaration, FunctionType, Global, RelativeEntry};
 pub use indices::{BlockId, LoopId, Side, ValueId};
 pub use instruction::{Block, Compute, Definition, Terminator, Value};
 pub use memory::{Access, Bundle, Family, MemoryInstruction, MemoryOp, OffsetFlags, Piece, Stride};

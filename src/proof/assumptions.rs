@@ -28,6 +28,14 @@ pub fn of_rungs(pair: &Pair, options: &Options) -> BTreeSet<Assumption> {
     let has_extra_nans = |function: &Function| {
         function.platform.has_extra_nans && function.operations().any(Op::is_arithmetic)
     };
+    if pair
+        .functions()
+        .into_iter()
+        .flat_map(Function::operations)
+        .any(Op::is_uninterpreted)
+    {
+        assumptions.insert(Assumption::LibraryTable);
+    }
     if pair.functions().into_iter().any(has_extra_nans) {
         assumptions.insert(Assumption::PlainNanPayloads);
     }

@@ -1,17 +1,18 @@
 //! Decides a case: breaks it into the linked pairs that the rungs run, and joins their reports.
 
-use super::Setup;
 use super::conclude::conclude;
 use super::linked::Linked;
 use super::options::{Options, Programs};
+use super::rules::fast_math::{self, Rewriter};
 use super::rules::split::{self, Platforms};
 use super::rules::{self, callees, callers, definition_attributes};
 use super::validation::Validation;
 use super::verdict::{self, Limit, Report, Verdict};
+use super::{Proof, Setup};
 use crate::frontend::input::{Case, Subject, SymbolChange, Unmade};
 use crate::frontend::link::{self, Follow};
 use crate::ir::{MAX_LANES, Pair, quoted};
-use crate::rung::evidence::{Counterexample, Undef};
+use crate::rung::evidence::{Counterexample, Rung, Undef};
 use crate::runtime::budget::Budget;
 use std::time::Instant;
 
@@ -248,8 +249,41 @@ impl PairChecker<'_> {
 
     /// Runs the rungs on one linked pair.
     fn validate(&self, linked: &Linked, budget: Budget) -> Report {
+        let by_rewrites = self.prove_by_rewrites(linked, &budget);
         let mut validation = Validation::new(linked, self.setup, budget);
-        self.setup.search.run_rungs(&mut validation);
+        match by_rewrites {
+            Some((proof, report)) => validation.accept(proof, report),
+            None => self.setup.search.run_rungs(&mut validation),
+        }
         validation.finish(&self.programs, blank(self.case))
+    }
+
+    /// A proof by the fast-math rule, with the report on its premise.
+    fn prove_by_rewrites(&self, linked: &Linked, budget: &Budget) -> Option<(Proof, Report)> {
+        let Setup {
+            options, search, ..
+        } = self.setup;
+        if !options.rungs.is_empty() && !options.names(Rung::Smt) {
+            return None;
+        }
+        let share = budget.share(search.shares().fast_math);
+        let mut rewriter = Rewriter::new(&linked.pair, options.undef != Undef::None, &share)?;
+        search.rewrite_fast_math(&mut rewriter, &share);
+        let rewritten = linked.with_source(rewriter.finish()?);
+        let mut validation = Validation::new(
+            &rewritten,
+            self.setup,
+            budget.share(search.shares().fast_math),
+        );
+        search.run_rungs(&mut validation);
+        // The external rungs are given the pair as it is written.
+        let report = validation.finish(
+            &Programs {
+                clang: None,
+                alive_tv: None,
+            },
+            blank(self.case),
+        );
+        Some((fast_math::by_rewrites(&linked.pair, &report)?, report))
     }
 }

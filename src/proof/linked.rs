@@ -4,7 +4,8 @@ use super::Setup;
 use super::options::Options;
 use super::smt::SmtChecker;
 use crate::frontend::link::{self, Follow};
-use crate::ir::{Objects, Pair};
+use crate::frontend::machine;
+use crate::ir::{Function, Objects, Pair};
 use crate::rung::model::Model;
 use crate::rung::smt::Encodings;
 
@@ -20,11 +21,24 @@ pub struct Linked {
 
 impl Linked {
     pub fn new(original: &Pair, follow: Follow) -> Linked {
-        let pair = link::link(original, follow);
+        let pair = link::link(original, follow, machine::intrinsic_body);
         Linked {
             objects: pair.has_memory_or_calls().then(|| Objects::of(&pair)),
             pair,
             original: original.clone(),
+        }
+    }
+
+    /// The same with another source, which has the same memory objects.
+    pub fn with_source(&self, source: Function) -> Linked {
+        let pair = Pair {
+            source: source.into(),
+            ..self.pair.clone()
+        };
+        Linked {
+            pair,
+            original: self.original.clone(),
+            objects: self.objects.clone(),
         }
     }
 

@@ -29,9 +29,9 @@ pub use linked::Linked;
 pub use obstacles::against_refutation;
 pub use options::{Options, PlantedFaults, Vacuity};
 pub use recording::{PairQuery, record_queries};
-pub use rules::simulation;
 pub use rules::split::Platforms;
 pub use rules::{by_chain, by_empty_chain, by_reference};
+pub use rules::{fast_math, simulation};
 pub use shares::Shares;
 pub use smt::{SimulationFailure, SmtAnswer, SmtSession, instantiation};
 pub use validation::Validation;
@@ -64,6 +64,9 @@ pub trait Search {
         simulation: &mut Simulation<'_, '_>,
         budget: &Budget,
     ) -> Result<Vec<Invariant>, SimulationFailure>;
+
+    /// Proposes rewrites of the source to the fast-math rule, which checks them.
+    fn rewrite_fast_math(&self, rewriter: &mut fast_math::Rewriter<'_>, budget: &Budget);
 
     fn witness_guesser(&self) -> &dyn WitnessGuesser;
 

@@ -1,9 +1,11 @@
 //! Finds what in a pair has no exact meaning, or none that rungs models, and so blocks a verdict.
 
 use super::verdict::Limit;
+use crate::frontend::link::is_folded;
 use crate::ir::analysis::Implies;
 use crate::ir::{
-    Approximation, Definition, Direction, Flags, Function, Global, MemoryOp, Op, Pair, ValueId,
+    Approximation, Body, Builtin, CallForm, Definition, Direction, Flags, Function, Global,
+    MemoryOp, Op, Pair, Side, ValueId,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -158,42 +160,73 @@ pub fn against_refutation(pair: &Pair) -> Option<Obstacle> {
         .map(Obstacle::from)
 }
 
-/// The likeliest reason why the solver could decide only an approximation of the pair.
-pub fn likeliest_approximation(pair: &Pair) -> Obstacle {
-    type IsCause = fn(&Function, &Definition) -> bool;
-    let causes: [(Limit, IsCause); 5] = [
-        (Limit::FastMath, |_, definition| match definition {
-            Definition::Compute(compute) => compute.allows_rewrites(),
-            _ => false,
-        }),
-        (Limit::World, |_, definition| match definition {
-            Definition::Call(call) => call.linked().is_known_to_llvm,
-            _ => false,
-        }),
-        (Limit::Uninterpreted, |_, definition| match definition {
-            Definition::Compute(compute) => compute.op.is_uninterpreted(),
-            _ => false,
-        }),
-        (Limit::Approximation, |_, definition| match definition {
-            Definition::Compute(compute) => compute.op == Op::FRem,
-            _ => false,
-        }),
-        (Limit::World, |function, definition| match definition {
-            Definition::Call(call) => function.mismatches_callee(call),
-            _ => definition.memory_op() == Some(&MemoryOp::FromInteger),
-        }),
-    ];
-    for (limit, is_cause) in causes {
-        for function in pair.functions() {
-            let mut ids = function.instructions();
-            if let Some(id) = ids.find(|id| is_cause(function, &function.values[*id].definition)) {
-                return Obstacle::at(limit, function.place_of(id));
-            }
+/// The approximation that rungs makes of an instruction, if it makes one.
+fn approximation_of(function: &Function, id: ValueId) -> Option<Limit> {
+    match &function.values[id].definition {
+        Definition::Compute(compute) if compute.allows_rewrites() => Some(Limit::FastMath),
+        Definition::Compute(compute) if compute.op.is_uninterpreted() => Some(Limit::Uninterpreted),
+        Definition::Compute(compute) if compute.op == Op::FRem => Some(Limit::Approximation),
+        Definition::Call(call) if call.linked().is_known_to_llvm => {
+            Some(match (&call.form, function.called(call)) {
+                (CallForm::Access { .. }, _) => Limit::Atomic,
+                (CallForm::Builtin(Builtin::AddrSpaceCast), _) => Limit::Intrinsic,
+                (CallForm::Builtin(_), _) => Limit::Library,
+                (_, Some((callee, _))) if callee.name.starts_with("llvm.") => Limit::Intrinsic,
+                (_, Some((callee, declared)))
+                    if declared.body == Body::Absent && is_folded(&callee.name) =>
+                {
+                    Limit::Library
+                }
+                _ => Limit::Callee,
+            })
+        }
+        definition => {
+            (definition.memory_op() == Some(&MemoryOp::FromInteger)).then_some(Limit::Provenance)
         }
     }
-    if pair.has_memory_or_calls() {
-        Limit::World.into()
-    } else {
-        Limit::Approximation.into()
+}
+
+/// Why the solver could decide only an approximation of the pair. `doubt` is the instruction at which the model
+/// could not follow its counterexample. Without one, this names the first that rungs approximates.
+pub fn likeliest_approximation(pair: &Pair, doubt: Option<(Side, ValueId)>) -> Obstacle {
+    let at = |limit: Limit, function: &Function, id: ValueId| {
+        Obstacle::at(
+            limit,
+            function.place_of(function.library_calls.get(&id).copied().unwrap_or(id)),
+        )
+    };
+    if let Some((side, id)) = doubt {
+        let function = pair.functions()[side];
+        let otherwise = match function.values[id].definition {
+            Definition::Call(_) => Limit::Callee,
+            _ => Limit::World,
+        };
+        return at(
+            approximation_of(function, id).unwrap_or(otherwise),
+            function,
+            id,
+        );
+    }
+    let instructions = || {
+        pair.functions()
+            .into_iter()
+            .flat_map(|function| function.instructions().map(move |id| (function, id)))
+    };
+    if let Some(obstacle) = instructions()
+        .find_map(|(function, id)| Some(at(approximation_of(function, id)?, function, id)))
+    {
+        return obstacle;
+    }
+    // The runs differ, but in a way that the model does not hold against the target.
+    let last_effect = instructions()
+        .filter(|(function, id)| function.values[*id].definition.accesses_memory())
+        .last();
+    match last_effect {
+        Some((function, id)) if matches!(function.values[id].definition, Definition::Call(_)) => {
+            at(Limit::Callee, function, id)
+        }
+        Some((function, id)) => at(Limit::World, function, id),
+        None if pair.has_memory_or_calls() => Limit::World.into(),
+        None => Limit::Approximation.into(),
     }
 }

@@ -4,7 +4,7 @@
 use super::tests::only_case;
 use super::*;
 use crate::frontend::input::Module;
-use crate::ir::{
+use crate::ir::{Rounding, 
     Block, BlockId, Compute, Definition, Denormals, Flag, Flags, Form, Format, Function, Op,
     Parameter,
 };
@@ -119,7 +119,7 @@ fn assert_agreement(
     op: Op,
     (types, result): &(Vec<Type>, Type),
     flags: Flags,
-    denormals: Denormals,
+    (denormals, rounding): (Denormals, Rounding),
     inputs: &[Vec<Scalar>],
 ) {
     let format = types[0].format();
@@ -138,7 +138,7 @@ fn assert_agreement(
         format,
         result_format,
         exponent_width,
-        denormals,
+        denormals,rounding,
     };
     let operation = Operation {
         op,
@@ -146,7 +146,7 @@ fn assert_agreement(
         results,
         layout: format.map(Into::into),
         result_layout: result_format.map(Into::into),
-        denormals,
+        denormals,rounding,
     };
     let mut terms = Terms::new(true);
     let operands: Vec<_> = types
@@ -233,7 +233,11 @@ fn the_encodings_and_the_model_allow_the_same_results() {
             target_module: Default::default(),
         };
         let inputs: Vec<_> = plain_inputs(&pair).take(1200).collect();
-        assert_agreement(op, &typing, Flags::NONE, Denormals::default(), &inputs);
+        assert_agreement(op, &typing, Flags::NONE, Default::default(), &inputs);
+for rounding in [Rounding::NearestAway, Rounding::Up, Rounding::Down, Rounding::TowardZero] {
+if matches!(op, Op::FAdd | Op::FSub | Op::FMul | Op::FDiv | Op::Fma | Op::Sqrt | Op::FPTrunc | Op::SIToFP | Op::UIToFP) {
+assert_agreement(op, &typing, Flags::NONE, (Denormals::default(), rounding), &inputs[..inputs.len().min(600)]);
+}}
         for flag in op
             .flags_for(&typing.1)
             .filter(|flag: &Flag| !Flags::FAST.rewrite_flags().has(*flag))
@@ -241,8 +245,7 @@ fn the_encodings_and_the_model_allow_the_same_results() {
             assert_agreement(
                 op,
                 &typing,
-                [flag].into_iter().collect(),
-                Denormals::default(),
+                [flag].into_iter().collect(), Default::default(),
                 &inputs[..150],
             );
         }
@@ -258,7 +261,7 @@ fn the_encodings_and_the_model_allow_the_same_results() {
                 op,
                 &typing,
                 Flags::NONE,
-                Denormals::parse(modes).unwrap(),
+                (Denormals::parse(modes).unwrap(), Rounding::default()),
                 &inputs[..150],
             );
         }

@@ -3,6 +3,7 @@
 //! The `proof` module checks every guess and records every result, so a bug here can cost time or
 //! leave a pair undecided, but cannot make a verdict wrong. Start with `schedule.rs`.
 
+mod fast_math;
 #[cfg(test)]
 mod float_tests;
 
@@ -23,6 +24,7 @@ mod witness;
 
 use crate::frontend::input::Case;
 use crate::ir::{Pair, Scalar, Type};
+use crate::proof::fast_math::Rewriter;
 use crate::proof::instantiation::WitnessGuesser;
 use crate::proof::simulation::Simulation;
 use crate::proof::verdict::{Invariant, Report};
@@ -131,6 +133,10 @@ impl Search for Heuristics {
         budget: &Budget,
     ) -> Result<Vec<Invariant>, SimulationFailure> {
         simulation::search(simulation, Effort::Full, budget)
+    }
+
+    fn rewrite_fast_math(&self, rewriter: &mut Rewriter<'_>, budget: &Budget) {
+        fast_math::rewrite(rewriter, budget);
     }
 
     fn witness_guesser(&self) -> &dyn WitnessGuesser {

@@ -1,9 +1,10 @@
 //! Groups the calls that remain after inlining by their [`Callee`], and records what is known of
 //! each callee.
 
-use super::{Follow, library};
+use super::deferral::Deferral;
+use super::{Follow, atomics, library};
 use crate::ir::{
-    AccessKind, Body, Call, CallAttributes, CallForm, CallSite, Callee, Cell, Definition, Flags,
+    AccessKind, Body, Call, CallAttributes, CallForm, CallSite, Callee, Definition, Flags,
     FnAttributes, Function, Global, Module, Pair, Side, Type, Usage, ValueId,
 };
 use indexmap::IndexMap;
@@ -17,13 +18,14 @@ struct Group {
 }
 
 /// Sets [`Call::callee`] on every call of both functions.
-pub fn assign(functions: &mut [Function; 2], pair: &Pair, follow: Follow) {
+pub fn assign(functions: &mut [Function; 2], pair: &Pair, follow: Follow, deferral: &Deferral) {
     let alike = if follow == Follow::Unshared {
         used_alike(functions)
     } else {
         FxHashSet::default()
     };
-    let nothing_is_replaced = has_replaced_nothing(functions);
+    let nothing_is_replaced = library::has_replaced_nothing(functions);
+    let atomics_are_in_step = atomics::are_in_step(functions);
     let mut groups: IndexMap<Key, Group> = IndexMap::new();
     for side in Side::BOTH {
         let function = &functions[side];
@@ -31,33 +33,38 @@ pub fn assign(functions: &mut [Function; 2], pair: &Pair, follow: Follow) {
             let attributes = attributes_of(function, id, call);
             let called = function.called(call);
             let number = groups.len() as u32 + 1;
-            let Group { callee, calls } =
-                groups
-                    .entry(Key::of(function, call))
-                    .or_insert_with_key(|key| {
-                        let facts = if side == Side::Source
-                            || matches!(call.form, CallForm::Access { .. })
-                        {
-                            attributes.clone()
-                        } else {
-                            facts_for_new_callee(function, id, call, pair)
-                        };
-                        let callee = Callee {
-                            number,
-                            name: key.name.clone(),
-                            facts,
-                            is_indirect: called.is_none()
-                                && matches!(call.form, CallForm::Function { .. }),
-                            ..Callee::default()
-                        };
-                        Group {
-                            callee,
-                            calls: Default::default(),
-                        }
-                    });
+            let Group { callee, calls } = groups
+                .entry(Key::of(function, id, call))
+                .or_insert_with_key(|key| {
+                    let facts = if side == Side::Source
+                        || matches!(call.form, CallForm::Access { .. } | CallForm::Builtin(_))
+                    {
+                        attributes.clone()
+                    } else {
+                        facts_for_new_callee(function, id, call, pair)
+                    };
+                    let callee = Callee {
+                        number,
+                        name: key.name.clone(),
+                        facts,
+                        is_indirect: called.is_none()
+                            && matches!(call.form, CallForm::Function { .. }),
+                        ..Callee::default()
+                    };
+                    Group {
+                        callee,
+                        calls: Default::default(),
+                    }
+                });
             calls[side].push(id);
-            let is_ordinary = nothing_is_replaced
-                && called.is_some_and(|(global, _)| library::is_only_replaced(&global.name));
+            let is_ordinary = match called {
+                Some((global, _)) => nothing_is_replaced && library::is_only_replaced(&global.name),
+                None => atomics_are_in_step,
+            };
+            callee.is_deferred |= deferral.has_call(function, call)
+                && called.is_none_or(|(global, _)| {
+                    global.name.starts_with("llvm.") || library::is_deferrable(&global.name)
+                });
             callee.is_known_to_llvm |= !is_ordinary && is_known_to_llvm(function, call, &alike);
             if let Some((_, declaration)) = called {
                 callee.has_body |= declaration.body.may_be_inlined();
@@ -92,7 +99,7 @@ struct Key {
 }
 
 impl Key {
-    fn of(function: &Function, call: &Call) -> Key {
+    fn of(function: &Function, id: ValueId, call: &Call) -> Key {
         let mut passing = String::new();
         for (argument, attributes) in call.operands.iter().zip(&call.site.arguments) {
             // The signature says nothing of a variadic argument. The name of a struct does not matter.
@@ -100,7 +107,7 @@ impl Key {
             let shape = (std::mem::discriminant(ty), ty.first_class_parts());
             passing += &format!("{shape:?} {:?}", attributes.abi_key());
         }
-        passing += &format!("{:?}", call.site.result.abi);
+        passing += &format!("{:?} {:?}", call.site.result.abi, call.site.metadata);
         match &call.form {
             CallForm::Function {
                 signature,
@@ -113,18 +120,24 @@ impl Key {
                 },
                 interface: format!("{signature} {convention} {passing}"),
             },
+            CallForm::Builtin(opcode) => Key {
+                name: opcode.name().into(),
+                interface: format!("{:?} {passing}", function.values[id].ty.scalars()),
+            },
             CallForm::Assembly { written, text } => Key {
                 name: text.clone(),
                 interface: format!("{written} {passing}"),
             },
-            CallForm::Access { words, .. } => {
+            CallForm::Access {
+                words, qualifiers, ..
+            } => {
                 let opcode: Vec<&str> = words[0]
                     .split(' ')
                     .take_while(|word| word.chars().all(char::is_alphabetic))
                     .take(2)
                     .collect();
                 Key {
-                    name: opcode.join(" "),
+                    name: opcode.join(" ") + &atomics::orderings_text(*qualifiers),
                     interface: words.concat() + &passing,
                 }
             }
@@ -235,32 +248,6 @@ fn call_counts(function: &Function) -> FxHashMap<&str, CallCounts> {
     by_callee
 }
 
-/// Whether LLVM cannot have rewritten a call such as `printf` between the two functions: both make
-/// the same such calls with the same constant strings, and use none of the results. These can then
-/// be treated as calls of unknown functions.
-fn has_replaced_nothing(functions: &[Function; 2]) -> bool {
-    let [in_source, in_target] = functions.each_ref().map(|function| {
-        let uses = function.use_counts();
-        let mut counts = FxHashMap::<(&str, Vec<&[Cell]>), usize>::default();
-        for (id, call) in function.calls() {
-            if let Some((callee, _)) = function.called(call)
-                && library::is_only_replaced(&callee.name)
-            {
-                if uses[id] > 0 {
-                    return None;
-                }
-                let strings = call
-                    .arguments()
-                    .iter()
-                    .filter_map(|id| function.global_at(*id)?.contents.as_deref());
-                *counts.entry((&callee.name, strings.collect())).or_default() += 1;
-            }
-        }
-        Some(counts)
-    });
-    in_source.is_some() && in_source == in_target
-}
-
 /// Whether a pass may have relied on knowledge of the callee that rungs lacks. `alike` is the
 /// result of [`used_alike`].
 fn is_known_to_llvm(function: &Function, call: &Call, alike: &FxHashSet<String>) -> bool {
@@ -268,6 +255,7 @@ fn is_known_to_llvm(function: &Function, call: &Call, alike: &FxHashSet<String>)
         || match (&call.form, function.called(call)) {
             (CallForm::Access { kind, .. }, _) => *kind == AccessKind::Synchronising,
             (CallForm::Assembly { .. }, _) => false,
+            (CallForm::Builtin(opcode), _) => opcode.is_known_to_llvm(),
             (_, Some((global, declaration))) => {
                 !declaration.allocator.is_empty()
                     || declaration.body.may_be_inlined() && !alike.contains(&global.name)

@@ -24,9 +24,8 @@ pub enum Treatment {
     NoMeaning,
     /// It has no meaning in a function without float arithmetic, and is unsupported in any other.
     OnlyWithoutFloats,
-    /// It relaxes float arithmetic with no exact definition. It stands for a fast-math flag on
-    /// each operation, and a target that adds it is never proved. It is ignored if its
-    /// value is `"false"` or the function has no floats.
+    /// Rungs gives it no exact meaning, so a target that adds it is never proved. An attribute that relaxes
+    /// float arithmetic stands for a fast-math flag on each operation, unless its value is `"false"`.
     Approximated,
     Unsupported,
 }
@@ -42,12 +41,12 @@ pub const TABLE: &[(Kind, Treatment, &str)] = &[
          zext sext bitcast icmp phi call select extractvalue insertvalue freeze extractelement \
          insertelement shufflevector fneg fadd fsub fmul fdiv frem fcmp fptoui fptosi uitofp \
          sitofp fptrunc fpext alloca load store getelementptr ptrtoint ptrtoaddr inttoptr fence \
-         atomiccmpxchg atomicrmw invoke resume landingpad",
+         atomiccmpxchg atomicrmw invoke resume landingpad addrspacecast vaarg",
     ),
     (
         Opcode,
         Unsupported,
-        "indirectbr callbr addrspacecast vaarg cleanupret catchret catchpad cleanuppad \
+        "indirectbr callbr cleanupret catchret catchpad cleanuppad \
          catchswitch userop1 userop2",
     ),
     (
@@ -60,13 +59,13 @@ pub const TABLE: &[(Kind, Treatment, &str)] = &[
     (
         Type,
         Modelled,
-        "void integer half bfloat float double fp128 vector scalablevector struct array label \
+        "void integer half bfloat float double fp128 x86_fp80 vector scalablevector struct array label \
          function pointer",
     ),
     (
         Type,
         Unsupported,
-        "x86_fp80 ppc_fp128 metadata token x86_amx targetext",
+        "ppc_fp128 metadata token x86_amx targetext",
     ),
     (
         Attribute,
@@ -127,13 +126,14 @@ pub const TABLE: &[(Kind, Treatment, &str)] = &[
         Metadata,
         Modelled,
         "range llvm.loop tbaa nonnull noundef align dereferenceable dereferenceable_or_null \
-         alias.scope noalias invariant.load tbaa.struct llvm.access.group",
+         alias.scope noalias invariant.load tbaa.struct llvm.access.group callees",
     ),
+    (Metadata, Approximated, "invariant.group"),
     (
         Metadata,
         NoMeaning,
         "dbg DIAssignID prof unpredictable irr_loop annotation nosanitize srcloc section_prefix \
-         nontemporal heapallocsite",
+         nontemporal heapallocsite type vcall_visibility",
     ),
 ];
 

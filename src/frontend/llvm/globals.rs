@@ -39,7 +39,9 @@ impl<'m> Reader<'m> {
         let lower = || match value.kind() {
             ValueKind::LLVMFunctionValueKind => self.function(value).map(Rc::new),
             ValueKind::LLVMGlobalVariableValueKind => self.variable(value).map(Rc::new),
-            _ => Err(Unsupported::Other("an alias or an ifunc")),
+            _ => Err(Unsupported::Other(
+                "an ifunc, or an alias that the linker may replace",
+            )),
         };
         self.globals
             .borrow_mut()
@@ -84,8 +86,9 @@ impl<'m> Reader<'m> {
     /// What a caller knows about a function, whether it is defined or only declared.
     pub fn declaration(&self, function: ffi::Value<'m>) -> Result<Declaration, Unsupported> {
         let header = || self.listing.header(&global_name(function));
-        let mut parameters =
-            attributes::read_values(attributes::of_header(function), &self.layout, header)?;
+        let mut values = attributes::of_header(function);
+        values.retain(|(_, ty)| ty.kind() != ffi::TypeKind::LLVMMetadataTypeKind);
+        let mut parameters = attributes::read_values(values, &self.layout, header)?;
         let result = parameters.remove(0);
         // Most string attributes concern only the callee's body.
         let mut relevant = function.attributes(FUNCTION_INDEX);
@@ -128,6 +131,7 @@ impl<'m> Reader<'m> {
             is_exact: false,
             is_constant: true,
             contents: None,
+            relative_entries: Vec::new(),
             may_be_null: value.linkage() == Linkage::LLVMExternalWeakLinkage,
             may_be_merged: value.has_unnamed_address(),
             is_thread_local: false,
@@ -216,6 +220,18 @@ impl<'m> Reader<'m> {
 
         // Only a constant that cannot be interposed is known to hold its initialiser.
         let typed_value = match variable.initialiser() {
+            Some(initialiser)
+                if global.is_constant
+                    && global.is_sized
+                    && let Some(entries) = initialisers::relative_entries(
+                        &self.layout,
+                        variable,
+                        &mut lowered.mentions,
+                    ) =>
+            {
+                global.relative_entries = entries;
+                typed_constant(initialiser)
+            }
             Some(initialiser) if global.is_constant && global.is_sized => {
                 if global.size > MAX_CONSTANT_BYTES {
                     return Err(Unsupported::TooLarge(global.name.clone()));

@@ -3,7 +3,7 @@
 use super::ffi::{self, Opcode, TypeKind, ValueKind};
 use super::types::Layout;
 use super::{Unsupported, text};
-use crate::ir::{Access, Cell, Scalar, Stride};
+use crate::ir::{Access, Cell, RelativeEntry, Scalar, Stride};
 use dashu_int::UBig;
 use std::sync::Arc;
 
@@ -74,6 +74,59 @@ pub fn lay_out<'m>(
         }
     }
     Ok(())
+}
+
+/// The entries of `table`, if it is an array of `trunc (sub (ptrtoint @entry, ptrtoint @table))` that only
+/// `llvm.load.relative` uses. Adds their globals to `mentions`.
+pub fn relative_entries<'m>(
+    layout: &Layout<'m>,
+    table: ffi::Value<'m>,
+    mentions: &mut Vec<ffi::Value<'m>>,
+) -> Option<Vec<RelativeEntry>> {
+    let operands = |value: ffi::Value<'m>, opcode: Opcode| {
+        (value.operation() == Some(opcode)).then(|| value.operands())
+    };
+    let entry = |member: ffi::Value<'m>| {
+        let difference = operands(member, Opcode::LLVMTrunc)?[0];
+        let terms = operands(difference, Opcode::LLVMSub)?;
+        let [to, from] = [0, 1].map(|at| operands(terms[at], Opcode::LLVMPtrToInt));
+        let Address { base, offset } = address(layout, to?[0]).ok()?;
+        (from?[0] == table && member.ty().width() == 32).then_some((base?, offset))
+    };
+    let initialiser = table
+        .initialiser()
+        .filter(|it| it.kind() == ValueKind::LLVMConstantArrayValueKind)?;
+    let entries: Vec<_> = initialiser
+        .members()
+        .into_iter()
+        .map(entry)
+        .collect::<Option<_>>()?;
+    let is_own_entry = |user: ffi::Value<'m>| {
+        let mut above = vec![user];
+        for _ in ["sub", "trunc", "array", "table"] {
+            above = above.into_iter().flat_map(ffi::Value::users).collect();
+        }
+        user.kind() == ValueKind::LLVMConstantExprValueKind
+            && user.users().iter().all(|it| it.kind() == user.kind())
+            && above.iter().all(|it| *it == table)
+    };
+    let is_load = |user: ffi::Value<'m>| {
+        user.operation() == Some(Opcode::LLVMCall)
+            && user.callee().name().starts_with(b"llvm.load.relative.")
+    };
+    if !table
+        .users()
+        .into_iter()
+        .all(|user| is_load(user) || is_own_entry(user))
+    {
+        return None;
+    }
+    mentions.extend(entries.iter().map(|(base, _)| *base));
+    let named = entries.into_iter().map(|(base, offset)| RelativeEntry {
+        global: text::global_name(base),
+        offset,
+    });
+    Some(named.collect())
 }
 
 /// Gives each byte of a number by its significance.

@@ -8,6 +8,7 @@
 //!
 //! The steps for adding an attribute or an intrinsic are in the documentation of [`ir`].
 
+mod aliases;
 mod attributes;
 mod comparable;
 pub mod constructs;
@@ -24,6 +25,7 @@ mod types;
 mod unsafe_to_run;
 
 pub use ffi::{disassemble_aarch64, version};
+pub use lower::without_type_suffixes;
 pub use opt::run_as_opt;
 
 use crate::ir::{self, MAX_LANES};
@@ -193,6 +195,7 @@ fn parse_and_verify(input: &[u8]) -> Result<ffi::Module, Rejected> {
 
 /// `source_text` is the text that the module was parsed from, if it has not been changed since.
 fn lower_module(module: &ffi::Module, source_text: Option<&str>) -> Parsed {
+    aliases::resolve(module);
     let reader = Reader::of(module);
     let platform = platform(module);
     let mut definitions = Vec::new();

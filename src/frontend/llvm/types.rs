@@ -159,6 +159,7 @@ impl<'m> Layout<'m> {
             TypeKind::LLVMBFloatTypeKind => Ok(Type::Float(Format::BFloat)),
             TypeKind::LLVMFloatTypeKind => Ok(Type::Float(Format::Single)),
             TypeKind::LLVMDoubleTypeKind => Ok(Type::Float(Format::Double)),
+            TypeKind::LLVMX86_FP80TypeKind => Ok(Type::Float(Format::X87)),
             TypeKind::LLVMFP128TypeKind => Ok(Type::Float(Format::Quad)),
             TypeKind::LLVMPointerTypeKind => {
                 let space = self.space(ty.address_space());

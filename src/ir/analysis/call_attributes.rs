@@ -1,9 +1,10 @@
 //! Combines the attributes of a call site with those of its callee.
 
 use crate::ir::{
-    Attributes, Call, CallAttributes, CallSite, Declaration, FnAttributes, Function, Type, Usage,
-    ValueId,
+    Attributes, Call, CallAttributes, CallForm, CallSite, Declaration, FnAttributes, Function,
+    Type, Usage, ValueId,
 };
+use std::borrow::Cow;
 
 impl CallAttributes {
     /// The attributes of a call and of its callee's declaration, with those that follow from them.
@@ -138,6 +139,13 @@ impl Function {
     pub fn call_attributes(&self, id: ValueId, call: &Call) -> CallAttributes {
         let declared = self.called(call).map(|(_, declaration)| declaration);
         let mut fn_attributes = call.fn_attributes;
+        let mut site = Cow::Borrowed(&*call.site);
+        if let CallForm::Builtin(opcode) = call.form {
+            fn_attributes |= opcode.fn_attributes();
+            for argument in &mut site.to_mut().arguments {
+                argument.pointer.usage |= opcode.usage();
+            }
+        }
         // A call with the wrong type may be undefined, so it cannot be speculated.
         if self.mismatches_callee(call) {
             fn_attributes -= FnAttributes::SPECULATABLE;
@@ -145,7 +153,7 @@ impl Function {
         CallAttributes::of(
             declared,
             fn_attributes,
-            &call.site,
+            &site,
             self.values[id].ty == Type::Void,
         )
     }

@@ -278,6 +278,7 @@ impl Implies for Aliasing {
         let Aliasing {
             fields,
             is_invariant,
+            has_invariant_group,
             groups: _,
             // `implies_tag_of` and `implies_scopes_of` compare these.
             tag: _,
@@ -288,6 +289,7 @@ impl Implies for Aliasing {
             && self.implies_scopes_of(weaker)
             && (fields.is_none() || self.fields == *fields)
             && (self.is_invariant || !is_invariant)
+            && (self.has_invariant_group || !has_invariant_group)
     }
 }
 
@@ -351,6 +353,8 @@ impl Implies for Definition {
             is_tail,
             ranges,
             result,
+            metadata,
+            callees,
             // This is compared through `Definition::aliasing`.
             aliasing: _,
             // The caller compares these.
@@ -366,6 +370,8 @@ impl Implies for Definition {
             && (site.is_tail || !is_tail)
             && (ranges.is_empty() || site.ranges == *ranges)
             && site.result.implies_usage_of(result)
+            && site.metadata == *metadata
+            && (callees.is_empty() || site.callees == *callees)
     }
 }
 

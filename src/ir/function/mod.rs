@@ -10,9 +10,9 @@ pub use lanes::LaneSource;
 pub use originals::{Original, OriginalKind};
 
 use super::{
-    Approximation, ApproximationKind, Attributes, Block, BlockId, Compute, Definition, Direction,
-    FnAttributes, Global, MemoryInstruction, MemoryOp, Platform, Scalar, Terminator, Type, Usage,
-    Value, ValueId,
+    Approximation, ApproximationKind, Attributes, Block, BlockId, Cell, Compute, Definition,
+    Direction, FnAttributes, Global, MemoryInstruction, MemoryOp, Platform, Scalar, Stride,
+    Terminator, Type, Usage, Value, ValueId,
 };
 use index_vec::{IndexVec, index_vec};
 use originals::InliningGlue;
@@ -181,6 +181,51 @@ impl Function {
             MemoryOp::Global(at) => Some(&self.globals[*at]),
             _ => None,
         }
+    }
+
+    /// The pointer that `id` is computed from by constant offsets alone, and their sum.
+    pub fn base_and_offset(&self, mut id: ValueId) -> (ValueId, u64) {
+        let mut total: u64 = 0;
+        // Unreachable code may hold a cycle.
+        for _ in 0..self.values.len() {
+            let (operands, strides) = match &self.values[id].definition {
+                Definition::Memory(MemoryInstruction {
+                    op: MemoryOp::Identity,
+                    operands,
+                    ..
+                }) => (operands, &[][..]),
+                Definition::Memory(MemoryInstruction {
+                    op: MemoryOp::Gep { strides, .. },
+                    operands,
+                    ..
+                }) => (operands, &strides[..]),
+                Definition::Phi(arms, _) if arms.len() == 1 => {
+                    id = arms[0].1;
+                    continue;
+                }
+                _ => break,
+            };
+            let add = |sum: u64, (stride, index): (&Stride, &ValueId)| match *stride {
+                Stride::Field(offset) => Some(sum.wrapping_add(offset)),
+                Stride::Element(size) => {
+                    Some(sum.wrapping_add(size.wrapping_mul(self.signed_literal(*index)? as u64)))
+                }
+            };
+            let Some(sum) = strides.iter().zip(&operands[1..]).try_fold(total, add) else {
+                break;
+            };
+            (id, total) = (operands[0], sum);
+        }
+        (id, total)
+    }
+
+    /// The bytes of a constant global from the pointer `id` on.
+    pub fn constant_bytes(&self, id: ValueId) -> Option<&[Cell]> {
+        let (base, offset) = self.base_and_offset(id);
+        self.global_at(base)?
+            .contents
+            .as_ref()?
+            .get(usize::try_from(offset).ok()?..)
     }
 
     /// The instructions of all blocks, without terminators.

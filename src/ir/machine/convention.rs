@@ -254,6 +254,7 @@ impl Assigner {
         match ty.element() {
             _ if !is_default_space || ty.is_scalable() => return None,
             Type::Float(Format::Quad) if ty.is_vector() => return None,
+            Type::Float(Format::X87) => return None,
             // x86-64 passes a vector of one lane as that lane.
             _ if ty.is_vector() && (count > 1 || !is_x86) => {
                 let sizes: &[u32] = if is_x86 {

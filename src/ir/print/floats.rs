@@ -38,7 +38,7 @@ pub fn classes_text(mut classes: u16) -> String {
 }
 
 impl Format {
-    /// The bits of the same number as a `double`, for any format but `fp128`. A NaN keeps its quiet
+    /// The bits of the same number as a `double`, for any format of at most 64 bits. A NaN keeps its quiet
     /// bit and its payload.
     fn as_double(self, bits: u128) -> u64 {
         let fraction_bits = self.precision() - 1;
@@ -65,6 +65,7 @@ impl Format {
             Format::Half => format!("0xH{bits:04X}"),
             Format::BFloat => format!("0xR{bits:04X}"),
             Format::Quad => format!("0xL{:016X}{:016X}", bits as u64, bits >> 64),
+            Format::X87 => format!("0xK{bits:020X}"),
             Format::Single | Format::Double => {
                 let double = self.as_double(bits);
                 // APFloat rounds to six digits as LLVM does, which is not always to the nearest.
@@ -91,10 +92,14 @@ impl Format {
         let sign = if magnitude == bits { "" } else { "-" };
         let infinity = self.infinity();
         let decimal = match self {
+            Format::X87 if magnitude >> 64 != 0 && magnitude & self.unit() == 0 => "nan".into(),
             _ if magnitude > infinity && magnitude & quiet == 0 => "snan".into(),
             _ if magnitude > infinity => "nan".into(),
             _ if magnitude == infinity => "inf".into(),
             Format::Quad => ieee::Quad::from_bits(magnitude).to_string().to_lowercase(),
+            Format::X87 => ieee::X87DoubleExtended::from_bits(magnitude)
+                .to_string()
+                .to_lowercase(),
             Format::Double => format!("{:?}", f64::from_bits(magnitude as u64)),
             _ => format!("{:?}", f64::from_bits(self.as_double(magnitude)) as f32),
         };

@@ -2,8 +2,9 @@
 
 use super::{convention_text, joined};
 use crate::ir::{
-    Attributes, BlockId, Call, CallForm, CallSite, Compute, Definition, Flags, Form, Function,
-    Mode, Op, OriginalKind, Scalar, Terminator, Type, ValueId, VectorInstruction, VectorOp, quoted,
+    Attributes, BlockId, Builtin, Call, CallForm, CallSite, Compute, Definition, Flags, Form,
+    Function, Mode, Op, OriginalKind, Scalar, Terminator, Type, ValueId, VectorInstruction,
+    VectorOp, quoted,
 };
 use dashu_int::UBig;
 use std::fmt;
@@ -167,7 +168,14 @@ impl Function {
             .iter()
             .zip(&site.arguments)
             .map(|(id, attributes)| self.attributed(*id, attributes));
-        arguments.chain(site.probability.clone()).collect()
+        let mut arguments: Vec<String> = arguments.chain(site.probability.clone()).collect();
+        for (position, text) in &site.metadata {
+            arguments.insert(
+                *position,
+                format!("metadata !\"{}\"", quoted(text).trim_matches('"')),
+            );
+        }
+        arguments
     }
 
     fn compute_text(&self, ty: &Type, compute: &Compute) -> String {
@@ -292,6 +300,24 @@ impl Function {
             }
             CallForm::Assembly { written, text } => (written, 0, text.clone()),
             CallForm::Access { words, .. } => return self.access_text(call, words),
+            CallForm::Builtin(opcode @ (Builtin::VaArg | Builtin::AddrSpaceCast)) => {
+                let separator = if *opcode == Builtin::VaArg {
+                    ","
+                } else {
+                    " to"
+                };
+                let operand = self.typed(call.operands[0]);
+                return format!(
+                    "{} {operand}{separator} {}",
+                    opcode.name(),
+                    self.values[id].ty
+                );
+            }
+            CallForm::Builtin(builtin) => (
+                &self.values[id].ty.to_string(),
+                0,
+                format!("@{}", builtin.name()),
+            ),
         };
         let tail = if call.site.is_tail { "tail " } else { "" };
         let opcode = if self.unwinds_to(id).is_some() {

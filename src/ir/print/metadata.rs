@@ -62,6 +62,9 @@ impl Aliasing {
         if self.is_invariant {
             texts.push(("invariant.load", "!{}".into()));
         }
+        if self.has_invariant_group {
+            texts.push(("invariant.group", "!{}".into()));
+        }
         if !self.groups.is_empty() {
             let groups = joined(self.groups.iter().copied().map(group_text));
             texts.push(("llvm.access.group", format!("!{{{groups}}}")));
@@ -103,6 +106,10 @@ impl Function {
             let bounds = bounds
                 .map(|bits| format!("{ty} {}", ty.constant_text(&[Scalar::Int(bits.clone())])));
             texts.push(("range", format!("!{{{}}}", joined(bounds))));
+        }
+        if !site.callees.is_empty() {
+            let callees = site.callees.iter().map(|name| format!("ptr @{name}"));
+            texts.push(("callees", format!("!{{{}}}", joined(callees))));
         }
         // The rest of a load's metadata is stored as attributes of its result.
         if let Some(MemoryOp::Load(_)) = value.definition.memory_op() {

@@ -1,7 +1,8 @@
 //! Inserts, removes and renumbers instructions and blocks.
 
 use crate::ir::{
-    BlockId, BlockOrder, Compute, Definition, Flags, Function, Op, Scalar, Type, ValueId,
+    BlockId, BlockOrder, Compute, Definition, Flags, Function, Op, Scalar, Terminator, Type,
+    ValueId,
 };
 use indexmap::IndexSet;
 use std::collections::BTreeMap;
@@ -52,6 +53,31 @@ impl Function {
     pub fn append(&mut self, block: BlockId, ty: Type, op: Op, operands: &[ValueId]) -> ValueId {
         let definition = Definition::Compute(Compute::new(op, Flags::NONE, operands.to_vec()));
         self.insert(block, self.blocks[block].body.len(), ty, definition)
+    }
+
+    /// Moves the terminator of a block, and its instructions from position `place` on, to a new block, which it
+    /// returns. The old block jumps there.
+    pub fn split_block(&mut self, block: BlockId, place: usize) -> BlockId {
+        let after = self.blocks.next_idx();
+        let mut rest = std::mem::take(&mut self.blocks[block]);
+        self.blocks[block].body = rest.body.drain(..place).collect();
+        self.blocks[block].terminator = Terminator::Jump(after);
+        let successors = rest.terminator.successors();
+        self.blocks.push(rest);
+        self.labels.push(format!(
+            "{}.rest",
+            self.labels[block].trim_end_matches(".rest")
+        ));
+        for next in successors {
+            for id in &self.blocks[next].body {
+                if let Definition::Phi(arms, _) = &mut self.values[*id].definition {
+                    for (from, _) in arms.iter_mut().filter(|(from, _)| *from == block) {
+                        *from = after;
+                    }
+                }
+            }
+        }
+        after
     }
 
     /// Every operand of every value, and then of every terminator.

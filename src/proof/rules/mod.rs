@@ -45,6 +45,7 @@ pub mod callees;
 pub mod callers;
 pub mod definition_attributes;
 
+pub mod fast_math;
 pub mod simulation;
 pub mod split;
 mod unrolling;
@@ -100,7 +101,9 @@ impl Proof {
         let is_vacuous = match rule {
             // Each premise covers some of the runs, so one with a defined run is enough.
             Rule::Split | Rule::Callers => premises.iter().all(|report| report.vacuous),
-            Rule::Chain | Rule::Reference => premises.iter().any(|report| report.vacuous),
+            Rule::Chain | Rule::Reference | Rule::FastMath => {
+                premises.iter().any(|report| report.vacuous)
+            }
             // These rules need more than proved premises.
             Rule::Identity
             | Rule::Solver

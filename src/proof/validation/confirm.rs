@@ -122,6 +122,7 @@ impl Validation<'_> {
                     self.describe(&candidate.input)
                 ));
             }
+            Replay::Unconfirmed(doubt) => self.first_doubt = self.first_doubt.or(doubt),
             _ => {}
         }
         self.stats.record("replay", start);

@@ -13,11 +13,11 @@ mod undef_in_memory;
 use super::linked::Linked;
 use super::options::{Options, Programs};
 
-use super::Setup;
 use super::smt::{SimulationFailure, SmtAnswer, SmtChecker};
 use super::verdict::Report;
+use super::{Proof, Setup};
 
-use crate::ir::{Pair, Scalar};
+use crate::ir::{Pair, Scalar, Side, ValueId};
 use crate::rung::alive2;
 use crate::rung::evidence::{Counterexample, Rung, RungReport};
 use crate::rung::model::{Model, ModelResult};
@@ -41,6 +41,8 @@ pub struct Validation<'p> {
     model_result: Option<ModelResult>,
     smt_answer: Option<SmtAnswer>,
     simulation_failure: Option<SimulationFailure>,
+    /// A proof that no rung has found, with the report on its premise.
+    accepted: Option<(Proof, Report)>,
     /// The solver has a proof, but undef in memory has not been shown to be harmless.
     may_spread_undef: bool,
     clang_result: Option<ClangResult>,
@@ -51,6 +53,8 @@ pub struct Validation<'p> {
     refuted_by: Option<Rung>,
     /// Why the real bytes leave a counterexample in doubt.
     unconfirmed: Option<String>,
+    /// Where the model met an approximation, when it could not replay a candidate.
+    first_doubt: Option<(Side, ValueId)>,
     /// A sentence for each disagreement between rungs.
     conflicts: Vec<String>,
 }
@@ -72,6 +76,8 @@ impl<'p> Validation<'p> {
             model_result: None,
             smt_answer: None,
             simulation_failure: None,
+            accepted: None,
+            first_doubt: None,
 
             may_spread_undef: false,
             clang_result: None,
@@ -184,6 +190,16 @@ impl<'p> Validation<'p> {
             Some(earlier) => earlier.update(answer),
             None => self.smt_answer = Some(answer),
         }
+    }
+
+    /// Takes a proof by another rule, and has the model challenge it.
+    pub(super) fn accept(&mut self, proof: Proof, premise: Report) {
+        const INPUTS: usize = 512;
+        let budget = self
+            .budget
+            .counted(self.smt.search.shares().shrinking.of(&self.budget));
+        self.sample(INPUTS, &budget);
+        self.accepted = Some((proof, premise));
     }
 
     /// Replays the candidate counterexamples, runs the external rungs, and fills in `report`, which

@@ -54,7 +54,7 @@ fn uncovered_text(bound: &Bound, pair: &Pair) -> String {
 fn rung_of(proof: &Proof) -> Rung {
     match proof.rule {
         Rule::Enumeration => Rung::Model,
-        Rule::Identity | Rule::Solver => Rung::Smt,
+        Rule::Identity | Rule::Solver | Rule::FastMath => Rung::Smt,
         // A `Validation` never holds a proof by one of these.
         Rule::Lockstep
         | Rule::Split
@@ -71,12 +71,15 @@ impl Validation<'_> {
     pub(super) fn reconcile(mut self, mut report: Report) -> Report {
         // Inlined callees may differ even though their callers are identical.
         report.identical &= self.pair.source.is_identical_to(&self.pair.target);
-        let proof = rules::by_rungs(
-            self.pair,
-            self.options,
-            self.smt_answer(),
-            self.model_result(),
-        );
+        let (proof, premise) = self.accepted.take().unzip();
+        let proof = proof.or_else(|| {
+            rules::by_rungs(
+                self.pair,
+                self.options,
+                self.smt_answer(),
+                self.model_result(),
+            )
+        });
         if let Some(proof) = &proof {
             self.note_contradiction(proof);
         }
@@ -84,7 +87,9 @@ impl Validation<'_> {
         self.stats.decided_by = report.decided_by.map(|rung| self.deciding_step(rung));
         self.add_findings(&mut report);
 
-        let smt_report = self.smt_answer().map(|answer| self.smt_report(answer));
+        let of_premise =
+            premise.and_then(|premise| premise.rungs.into_iter().find(|it| it.name == Rung::Smt));
+        let smt_report = of_premise.or(self.smt_answer().map(|answer| self.smt_report(answer)));
         let model_report = self.model_report();
         let clang_report = self.clang_result.map(|result| result.report);
         let rung_reports = [clang_report, model_report, smt_report, self.alive2_report];
@@ -236,13 +241,17 @@ impl Validation<'_> {
             {
                 approximation.into()
             }
-            Some(SmtAnswer::Unknown(Failure::Approximation)) => likeliest_approximation(self.pair),
+            Some(SmtAnswer::Unknown(Failure::Approximation)) => {
+                likeliest_approximation(self.pair, self.first_doubt)
+            }
             Some(SmtAnswer::Unknown(failure)) => self.limit_of(failure).into(),
             Some(SmtAnswer::Refuted(candidate)) if candidate.hints.behaviour.is_none() => {
-                likeliest_approximation(self.pair)
+                likeliest_approximation(self.pair, self.first_doubt)
             }
             _ if self.budget.left() == 0 => self.limit_of(&Failure::Exhausted).into(),
-            Some(_) if self.has_memory_or_calls() => likeliest_approximation(self.pair),
+            Some(_) if self.has_memory_or_calls() => {
+                likeliest_approximation(self.pair, self.first_doubt)
+            }
             Some(_) => Limit::Replay.into(),
             None => Limit::Evidence.into(),
         }

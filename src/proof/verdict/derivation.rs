@@ -31,6 +31,8 @@ pub enum Rule {
     Split,
     /// A premise for each pass, and for each change in its module that a pass relies on.
     Chain,
+    /// A premise for the source as its fast-math flags allow it to be rewritten.
+    FastMath,
     /// Both builds refine the reference.
     Reference,
     /// A premise for each caller of a local function, with the function inlined.
@@ -53,6 +55,7 @@ pub enum Assumption {
     // What the source's attributes and metadata state.
     SourceAliasMetadata,
     SourceNoalias,
+    FastMath,
     // Code that is in neither module.
     DeterministicCallees,
     NoGuessedAddresses,
@@ -79,7 +82,8 @@ impl fmt::Display for Assumption {
             Assumption::SourceNoalias => {
                 "callees keep what the source's `noalias` parameters state"
             }
-            Assumption::DeterministicCallees => {
+            Assumption::FastMath => "it holds as an identity of real numbers that the source's `reassoc`, `arcp`, `contract` or `afn` allows, and results may round or overflow differently",
+Assumption::DeterministicCallees => {
                 "a callee that writes nothing gives the same for the same arguments and memory"
             }
             Assumption::NoGuessedAddresses => {

@@ -106,8 +106,7 @@ pub enum Limit {
     )]
     Evidence,
     #[error(
-        "the result depends on `reassoc`, `arcp`, `contract` or `afn`, which have no exact \
-         semantics; try without those flags"
+        "the rewrite is no identity that `reassoc`, `arcp`, `contract` or `afn` on each of its operations allows, and no input refutes it without rounding; try with the flag on every operation, and `noundef` arguments"
     )]
     FastMath,
     #[error(
@@ -126,10 +125,29 @@ pub enum Limit {
     )]
     SetAside,
     #[error(
-        "the only counterexamples found depend on an approximation of a callee or of memory; try \
-         a pair that leaves that call, attribute or `inttoptr` as it is"
+        "the only counterexamples found depend on where an object lies, on which object a pointer is in, or on bytes that are undef; try a pair that keeps its allocations and copies as they are"
     )]
     World,
+    #[error(
+        "the only counterexamples found need a callee to do what its body or its attributes may rule out; try a pair that leaves that call as it is"
+    )]
+    Callee,
+    #[error(
+        "LLVM knows more of this library function than rungs does; try a pair that leaves that call as it is"
+    )]
+    Library,
+    #[error(
+        "rungs knows this operation only by its attributes; try a pair that leaves it as it is"
+    )]
+    Intrinsic,
+    #[error(
+        "the result depends on whether another thread can tell the atomic accesses apart; try a pair that changes one access and nothing else"
+    )]
+    Atomic,
+    #[error(
+        "the only counterexamples found depend on which object an `inttoptr` points to; try a pair that leaves it as it is"
+    )]
+    Provenance,
     #[error(
         "the two functions do not run in the same environment; try a pair that declares them alike"
     )]

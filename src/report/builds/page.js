@@ -10,8 +10,8 @@
  *    difference: ?Difference, words: string}} Row */
 /** @typedef {{name: string, errors: string[], rows: Row[]}} Run */
 
-const CATEGORIES = ["Identical", "Equivalent", "Discarded", "Different", "TimeOut", "Missing", "Bounded", "Unsupported", "Error"];
-const URGENT_FIRST = ["Different", "Error", "TimeOut", "Bounded", "Unsupported", "Missing", "Equivalent", "Discarded", "Identical"];
+const CATEGORIES = ["Identical", "Equivalent", "Discarded", "Different", "TimeOut", "Unknown", "Missing", "Bounded", "Unsupported", "Error"];
+const URGENT_FIRST = ["Different", "Error", "TimeOut", "Unknown", "Bounded", "Unsupported", "Missing", "Equivalent", "Discarded", "Identical"];
 const PAGE_LENGTH = 100;
 const MOST_BUCKETS_LISTED = 30;
 

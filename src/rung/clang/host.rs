@@ -1,6 +1,7 @@
 //! Decides whether a function means the same when it is compiled for the host, and which libraries
 //! it must be linked with there.
 
+use super::stubs::is_library;
 use crate::ir::{
     AddressSpace, Attributes, Body, Call, CallForm, Format, Function, Global, MemoryOp, Module,
     Pair, Type, VectorOp,
@@ -74,7 +75,11 @@ fn unmet_environment_need(
                     && unmet_environment_need(body, module, &callers).is_none()
             })
         }
-        _ => !global.name.starts_with("llvm.") && !global.may_be_null && !global.is_thread_local,
+        _ => {
+            (!global.name.starts_with("llvm.") || is_library(&global.name))
+                && !global.may_be_null
+                && !global.is_thread_local
+        }
     };
     let is_supported = !function.is_variadic
         && function

@@ -8,13 +8,26 @@ use std::{collections::BTreeMap, hash::BuildHasher};
 /// The functions of the C library that compiled code may really call.
 const LIBRARY: &str = "malloc calloc realloc aligned_alloc free strlen strnlen wcslen memcmp bcmp \
     strcmp strncmp strchr memchr memcpy mempcpy memmove memset strcpy stpcpy abs labs llabs ffs \
-    toascii";
+    toascii strcat strncat strncpy stpncpy strrchr memrchr memccpy strspn strcspn strpbrk strstr bcopy bzero ffsl ffsll";
 
-/// Whether compiled code calls the C library's function of this name, and not a stub.
+/// The starts of the names of the intrinsics that have a meaning by linking, and that clang compiles for x86-64.
+const INTRINSICS: [&str; 8] = [
+    "llvm.x86.",
+    "llvm.masked.",
+    "llvm.experimental.vector.compress",
+    "llvm.experimental.vector.extract",
+    "llvm.experimental.cttz",
+    "llvm.stacksave",
+    "llvm.stackrestore",
+    "llvm.load.relative",
+];
+
+/// Whether compiled code runs the C library's function or the intrinsic of this name, and not a stub.
 pub fn is_library(name: &str) -> bool {
     LIBRARY
         .split_ascii_whitespace()
         .any(|listed| listed == name)
+        || cfg!(target_arch = "x86_64") && INTRINSICS.iter().any(|start| name.starts_with(start))
 }
 
 /// The number by which the stub of a callee identifies itself to the driver.

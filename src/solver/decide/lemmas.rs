@@ -55,6 +55,7 @@ pub fn expand(terms: &mut Terms, node: &Node) -> Option<Term> {
         FloatOperator::Fma => "fma",
         FloatOperator::Sqrt => "sqrt",
         FloatOperator::WithNaN => "with-nan",
+        FloatOperator::Directed(..) => return None,
         FloatOperator::Round(mode) => return Some(round(terms, mode, layout, operand)),
         FloatOperator::Convert(precision) => {
             let width = terms.width(operand);

@@ -53,13 +53,15 @@ impl FloatResult {
             let floats: Vec<String> = operands.iter().map(float).collect();
             format!("({function} {})", floats.join(" "))
         };
-        let convert = |value: String| format!("({} RNE {value})", to_float(self.layout));
-        match self.operator {
-            Add => apply("fp.add RNE"),
-            Mul => apply("fp.mul RNE"),
-            Div => apply("fp.div RNE"),
-            Fma => apply("fp.fma RNE"),
-            Sqrt => apply("fp.sqrt RNE"),
+        let (operator, mode) = self.operator.without_rounding();
+        let mode = mode.name();
+        let convert = |value: String| format!("({} {mode} {value})", to_float(self.layout));
+        match operator {
+            Add => apply(&format!("fp.add {mode}")),
+            Mul => apply(&format!("fp.mul {mode}")),
+            Div => apply(&format!("fp.div {mode}")),
+            Fma => apply(&format!("fp.fma {mode}")),
+            Sqrt => apply(&format!("fp.sqrt {mode}")),
             Round(mode) => apply(&format!("fp.roundToIntegral {}", mode.name())),
             Convert(from) => convert(float_operand(terms, operands[0], from)),
             // As a signed number, a set bit is -1.
@@ -79,6 +81,7 @@ impl FloatResult {
                 )
             }
             WithNaN => unreachable!("`WithNaN` is computed on bits"),
+            Directed(..) => unreachable!("the rounding has been taken off"),
         }
     }
 }

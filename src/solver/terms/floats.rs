@@ -1,6 +1,6 @@
 //! The operators on floats. A float is an ordinary bit-vector term, which they read as IEEE 754.
 //!
-//! They round to nearest even. All but `WithNaN` ignore the sign and payload of a NaN operand, and
+//! All but `Directed` round to nearest even. All but `WithNaN` ignore the sign and payload of a NaN operand, and
 //! produce only the NaN that [`FloatLayout::nan`] returns.
 
 use super::{Operator, Term, Terms};
@@ -41,9 +41,56 @@ pub enum FloatOperator {
     /// The second operand if both are NaNs, and otherwise the first. It gives a result the NaN bits
     /// that the run has chosen.
     WithNaN,
+    /// Rounds in another mode. It is an operator of its own, so that no rule about the others applies to it.
+    Directed(Arithmetic, RoundingMode),
+}
+
+/// The operators whose result depends on the rounding mode.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Arithmetic {
+    Add,
+    Mul,
+    Div,
+    Fma,
+    Sqrt,
+    Convert(u32),
+    FromSigned,
 }
 
 impl FloatOperator {
+    /// The same operator in another rounding mode, if it rounds.
+    pub fn rounding(self, mode: RoundingMode) -> FloatOperator {
+        let arithmetic = match self {
+            _ if mode == RoundingMode::NearestEven => return self,
+            Self::Add => Arithmetic::Add,
+            Self::Mul => Arithmetic::Mul,
+            Self::Div => Arithmetic::Div,
+            Self::Fma => Arithmetic::Fma,
+            Self::Sqrt => Arithmetic::Sqrt,
+            Self::Convert(precision) => Arithmetic::Convert(precision),
+            Self::FromSigned => Arithmetic::FromSigned,
+            Self::Rem | Self::Round(_) | Self::WithNaN | Self::Directed(..) => return self,
+        };
+        Self::Directed(arithmetic, mode)
+    }
+
+    /// The inverse of [`Self::rounding`].
+    pub fn without_rounding(self) -> (FloatOperator, RoundingMode) {
+        let Self::Directed(arithmetic, mode) = self else {
+            return (self, RoundingMode::NearestEven);
+        };
+        let operator = match arithmetic {
+            Arithmetic::Add => Self::Add,
+            Arithmetic::Mul => Self::Mul,
+            Arithmetic::Div => Self::Div,
+            Arithmetic::Fma => Self::Fma,
+            Arithmetic::Sqrt => Self::Sqrt,
+            Arithmetic::Convert(precision) => Self::Convert(precision),
+            Arithmetic::FromSigned => Self::FromSigned,
+        };
+        (operator, mode)
+    }
+
     /// Whether the first two operands can be swapped.
     pub(super) fn is_commutative(self) -> bool {
         matches!(self, Self::Add | Self::Mul | Self::Fma)

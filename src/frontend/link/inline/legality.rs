@@ -2,7 +2,7 @@
 
 use super::fn_attributes_for;
 use crate::frontend::link::byval;
-use crate::ir::{BlockOrder, Flags, FnAttributes, Function, Loops, Terminator, ValueId};
+use crate::ir::{BlockOrder, Flags, FnAttributes, Function, Loops, ValueId};
 
 pub fn can_inline(caller: &Function, id: ValueId, body: &Function) -> bool {
     let call = caller.call_at(id);
@@ -27,7 +27,7 @@ pub fn can_inline(caller: &Function, id: ValueId, body: &Function) -> bool {
         || !byval::can_copy_parameters(body)
         || has_dynamic_alloca
         || changes_endless_loops(caller, fn_attributes, body)
-        || loses_exception(caller, id, fn_attributes, body))
+        || loses_exception(fn_attributes, body))
 }
 
 /// Whether an endless loop of the body would be undefined before inlining and defined after it, or
@@ -55,20 +55,8 @@ fn changes_endless_loops(caller: &Function, fn_attributes: FnAttributes, body: &
         && !Loops::of(body).is_some_and(all_must_progress)
 }
 
-/// Whether an exception that leaves the body would, after inlining, miss the caller's landing pad,
-/// or no longer violate the call's `nounwind`.
-fn loses_exception(
-    caller: &Function,
-    id: ValueId,
-    fn_attributes: FnAttributes,
-    body: &Function,
-) -> bool {
-    if fn_attributes.contains(FnAttributes::NOUNWIND) {
-        return body.calls().any(|(inner, _)| body.may_skip_pad(inner));
-    }
-    let resumes = body
-        .blocks
-        .iter()
-        .any(|block| matches!(block.terminator, Terminator::Resume(_)));
-    (resumes || body.calls().next().is_some()) && caller.unwinds_to(id).is_some()
+/// Whether an exception that skips a landing pad of the body would no longer violate the call's `nounwind`.
+fn loses_exception(fn_attributes: FnAttributes, body: &Function) -> bool {
+    fn_attributes.contains(FnAttributes::NOUNWIND)
+        && body.calls().any(|(inner, _)| body.may_skip_pad(inner))
 }

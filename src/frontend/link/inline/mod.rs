@@ -6,6 +6,7 @@
 mod claims;
 mod legality;
 mod splice;
+mod unwinding;
 
 pub use splice::splice;
 
@@ -24,7 +25,7 @@ const MAX_VALUES: usize = 20_000;
 pub enum Follow {
     /// Those that only one of the two functions calls, once the others of that kind are inlined.
     Unshared,
-    /// Also the callees that both functions call.
+    /// Also the callees that both functions call. No library call or intrinsic is deferred either.
     Shared,
     /// Also the callees with an attribute that constrains their caller, such as a `noalias`
     /// parameter, which inlining loses. That is sound once the target's calls have been shown to be
@@ -99,9 +100,10 @@ pub fn with_bodies_of(pair: &Pair, names: &FxHashSet<&str>) -> Option<Pair> {
 
 /// Whether [`Follow::Shared`] might inline more than has been inlined in this linked pair.
 pub fn has_more_to_inline(pair: &Pair) -> bool {
-    pair.functions()
-        .into_iter()
-        .any(|function| !defined_callees(function).is_empty())
+    pair.functions().into_iter().any(|function| {
+        !defined_callees(function).is_empty()
+            || function.calls().any(|(_, call)| call.linked().is_deferred)
+    })
 }
 
 /// The names of the directly called functions that have an exact definition.

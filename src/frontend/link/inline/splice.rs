@@ -4,11 +4,11 @@
 //! and jumps to the copied body. Each `ret` jumps to the second half, which applies the attributes
 //! of the result.
 
-use super::{declaration_for, fn_attributes_for};
+use super::{declaration_for, fn_attributes_for, unwinding};
 use crate::frontend::link::originals;
 use crate::ir::{
     Aliasing, ApproximationKind, Attributes, BlockId, Call, CallSite, Declaration, Definition,
-    Direction, Flags, FnAttributes, Function, MemoryInstruction, MemoryOp, OriginalKind, Scope,
+    Direction, FnAttributes, Function, MemoryInstruction, MemoryOp, OriginalKind, Scope,
     Terminator, Type, ValueId,
 };
 use index_vec::{IndexVec, index_vec};
@@ -34,7 +34,10 @@ pub fn splice(
         caller.approximate(ApproximationKind::TypeTag, direction, caller.place_of(id));
     }
     insert_tail_check(caller, id, &call, fn_attributes);
-    let (before, after) = split_block(caller, id);
+    let pad = caller
+        .unwinds_to(id)
+        .filter(|_| !fn_attributes.contains(FnAttributes::NOUNWIND));
+    let (before, after) = split_at_call(caller, id);
     let mut splice = Splice {
         entry: caller.blocks.next_idx(),
         copies: index_vec![ValueId::PLACEHOLDER; body.values.len()],
@@ -56,6 +59,9 @@ pub fn splice(
         .extend([splice.entry, after]);
     let returned = splice.copy_blocks(after);
     splice.finish_call(id, after, returned);
+    if let Some(pad) = pad {
+        unwinding::redirect(splice.caller, splice.entry, after, pad);
+    }
     // A call after an `llvm.trap` may have been dropped.
     body.calls()
         .map(|(inner, _)| splice.copies[inner])
@@ -287,7 +293,7 @@ impl Splice<'_> {
             declared,
             ..
         } = self;
-        let phi = Definition::Phi(returned, Flags::NONE);
+        let phi = Definition::Phi(returned, call.flags);
         let mut result = caller.add_value(name.clone(), body.result.clone(), phi);
         caller.blocks[after].body.push(result);
         caller.inlining_glue.result_phis.insert(result);
@@ -375,33 +381,18 @@ fn insert_tail_check(caller: &mut Function, id: ValueId, call: &Call, fn_attribu
     }
 }
 
-/// Splits a block at a call, and removes the call. Returns the block, which is left without a
-/// terminator, and a new one with all that followed the call.
-fn split_block(function: &mut Function, call: ValueId) -> (BlockId, BlockId) {
+/// Splits a block at a call, and removes the call. Returns the block, and a new one with all that followed the call.
+fn split_at_call(function: &mut Function, call: ValueId) -> (BlockId, BlockId) {
     let (before, place) = function.locate(call).expect("a call is in a block");
-    let after = function.blocks.next_idx();
-    let mut rest = std::mem::take(&mut function.blocks[before]);
-    function.blocks[before].body = rest.body.drain(..=place).take(place).collect();
-    for next in rest.terminator.successors() {
-        for id in function.blocks[next].body.iter().chain(&rest.body) {
-            if let Definition::Phi(arms, _) = &mut function.values[*id].definition {
-                for (from, _) in arms {
-                    if *from == before {
-                        *from = after;
-                    }
-                }
-            }
-        }
-    }
+    let after = function.split_block(before, place + 1);
+    function.blocks[before].body.pop();
     // An `invoke` ends its block, so the terminator was this call's only if nothing follows.
+    let rest = &mut function.blocks[after];
     if let Terminator::Invoke { normal, .. } = rest.terminator
         && rest.body.is_empty()
     {
         rest.terminator = Terminator::Jump(normal);
     }
-    function.blocks.push(rest);
-    let label = format!("{}.rest", function.labels[before].trim_end_matches(".rest"));
-    function.labels.push(label);
     (before, after)
 }
 

@@ -1,23 +1,29 @@
 //! Instantiates the bodies of `library.ll` for a call.
 
-use super::comparisons;
-use super::names::{INTERNAL_PREFIX, body_text, is_in};
+use super::names::{INTERNAL_PREFIX, body_text, is_in, is_only_replaced};
+use super::{comparisons, specialised};
 use crate::frontend::llvm;
-use crate::ir::{AddressSpace, Call, FnAttributes, Function, MemoryOp, Type, Usage, ValueId};
+use crate::ir::{
+    AddressSpace, Call, Flags, FnAttributes, Function, MemoryOp, Side, Type, Usage, ValueId,
+};
 use rustc_hash::FxHashMap;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 pub struct Bodies {
     /// The target uses more than the sign of the result of a comparison such as `strcmp`.
     sees_magnitude: bool,
+    /// LLVM may have replaced a call that prints by another.
+    pub rewrites_output: bool,
     /// The bodies that have been read, by their text. `None` for one that could not be read.
     by_text: FxHashMap<String, Option<Arc<Function>>>,
 }
 
 impl Bodies {
-    pub fn new(sees_magnitude: bool) -> Bodies {
+    pub fn new(sees_magnitude: bool, rewrites_output: bool) -> Bodies {
         Bodies {
             sees_magnitude,
+            rewrites_output,
             by_text: FxHashMap::default(),
         }
     }
@@ -29,14 +35,18 @@ impl Bodies {
         id: ValueId,
         call: &Call,
         name: &str,
+        side: Side,
     ) -> Option<Function> {
         let name = if name == ".magnitude" && self.sees_magnitude {
             ".wide"
         } else {
             name
         };
-        let mut text = body_text(name)?.to_string();
-        if name.ends_with("cmp") {
+        let mut text = match body_text(name) {
+            Some(text) => text.to_string(),
+            None => specialised::body_text(function, id, call, name, self.rewrites_output)?,
+        };
+        if comparisons::has_unspecified_magnitude(name) {
             for helper in comparisons::unobservable_choices(function, id, call) {
                 text = text.replace(helper, "..itself");
             }
@@ -47,7 +57,24 @@ impl Bodies {
             .map(|argument| &function.values[*argument].ty)
             .collect();
         let space = types.iter().find_map(|ty| ty.space());
-        let text = fill_placeholders(&text, space.unwrap_or(AddressSpace::DEFAULT).index_bits);
+        let result = &function.values[id].ty;
+        let size_bits = space
+            .or(result.space())
+            .unwrap_or(AddressSpace::DEFAULT)
+            .index_bits;
+        let lines = text
+            .lines()
+            .filter(|line| side == Side::Source || !line.contains("$fact"));
+        let text = fill_placeholders(&Vec::from_iter(lines).join("\n"), size_bits)
+            .replace("$result", &result.to_string())
+            .replace(
+                "$first",
+                &types.first().map(ToString::to_string).unwrap_or_default(),
+            )
+            .replace(
+                "$plain",
+                name.trim_start_matches("__").trim_end_matches("_chk"),
+            );
         let body = self
             .by_text
             .entry(text)
@@ -58,7 +85,7 @@ impl Bodies {
             .iter()
             .map(|parameter| &body.values[parameter.value].ty);
         let fits = body.result == function.values[id].ty && parameter_types.eq(types);
-        if !fits || has_false_attribute(function, id, call, name) {
+        if !fits || call.flags != Flags::NONE || has_false_attribute(function, id, call, name) {
             return None;
         }
         Some(Function {
@@ -72,6 +99,7 @@ impl Bodies {
 fn fill_placeholders(text: &str, size_bits: u32) -> String {
     text.replace("$size", &format!("i{size_bits}"))
         .replace("$largest", &(u64::MAX >> (65 - size_bits)).to_string())
+        .replace("$fact ", "")
         .replace("$self", INTERNAL_PREFIX)
         .replace(
             "$reads",
@@ -105,7 +133,9 @@ fn declarations(body: &str) -> String {
             types.join(", ")
         ))
     };
-    body.lines().filter_map(declaration).collect()
+    BTreeSet::from_iter(body.lines().filter_map(declaration))
+        .into_iter()
+        .collect()
 }
 
 /// Whether the call has an attribute that may be false of the library function `name`. Inlining the
@@ -113,19 +143,35 @@ fn declarations(body: &str) -> String {
 fn has_false_attribute(function: &Function, id: ValueId, call: &Call, name: &str) -> bool {
     let attributes = function.call_attributes(id, call);
     let is_pointer = |value: ValueId| function.values[value].ty.space().is_some();
-    let writes_first = name.ends_with("cpy") || is_in("memmove memset", name);
+    let plain = name.trim_start_matches("__").trim_end_matches("_chk");
+    let returns_first = is_in("memcpy memmove memset strcpy strncpy strcat strncat", plain);
+    let writes_first =
+        returns_first || plain.ends_with("cpy") || is_in("bzero sprintf snprintf", plain);
+    let has_end_pointer = name.starts_with("strto");
+    let allocates = name.ends_with("dup") || name.starts_with("_Zn");
     // `at` counts only the pointer arguments.
     let false_usage = |at: usize| {
+        let is_written = if at == 0 {
+            writes_first
+        } else {
+            at == 1 && (has_end_pointer || plain == "bcopy")
+        };
         let mut usage = Usage::DEAD_ON_RETURN;
-        usage |= if at == 0 && writes_first {
+        usage |= if is_written {
             Usage::NO_WRITE
         } else {
             Usage::NO_READ
         };
-        if at == 0 && is_pointer(id) {
+        if plain.ends_with("cat") {
+            usage |= Usage::NO_READ;
+        }
+        if at == 0 && is_pointer(id) && !allocates {
             usage |= Usage::RETURNS_NO_PROVENANCE | Usage::RETURNS_NO_ADDRESS;
         }
-        if name == "memmove" {
+        if at == 0 && has_end_pointer && function.literal(call.operands[1]) != Some(0) {
+            usage |= Usage::KEEPS_NOTHING;
+        }
+        if is_in("memmove bcopy strstr", plain) {
             usage |= Usage::NOALIAS;
         }
         usage
@@ -140,8 +186,13 @@ fn has_false_attribute(function: &Function, id: ValueId, call: &Call, name: &str
         .any(|(at, (_, usage))| usage.intersects(false_usage(at)))
         || attributes
             .returns
-            .is_some_and(|at| at > 0 || !is_in("memcpy memmove memset strcpy", name))
-        || attributes.is_fresh
+            .is_some_and(|at| at > 0 || !returns_first)
+        || attributes.is_fresh && !allocates
+        || allocates
+            && attributes
+                .fn_attributes
+                .contains(FnAttributes::WRITES_NO_INACCESSIBLE)
+        || is_only_replaced(name) && attributes.fn_attributes.intersects(FnAttributes::MEMORY)
         || attributes
             .fn_attributes
             .contains(FnAttributes::SPECULATABLE)

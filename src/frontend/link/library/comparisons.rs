@@ -12,6 +12,11 @@ enum Test {
     Sign,
 }
 
+/// Whether C specifies only the sign of a function's result, or only whether it is zero.
+pub fn has_unspecified_magnitude(name: &str) -> bool {
+    name.ends_with("cmp") || name.starts_with("is")
+}
+
 /// The helpers in `library.ll` whose choice of a result no use of the call `id` can observe.
 pub fn unobservable_choices(
     function: &Function,

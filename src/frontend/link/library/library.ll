@@ -1,19 +1,16 @@
-; Functions of the C library, as IR. Each is found by the names in the comment above it, and by its type.
+; Functions of the C and C++ libraries, as IR. Each is found by the names in the comment above it, and by its type.
 ;
-; $size is size_t, and $self is a name that no user's function has. A function that calls itself is followed a few
-; times, and the call that is then left is one of an unknown function that only reads.
+; $size is size_t, $result is the call's type, and $self is a name that no user's function has. $plain is the function
+; that a _chk form checks. A line that starts with $fact holds of every run, so the source has it and the target need not.
+;
+; A function that calls itself is followed a few times. The call that is then left is one of an unknown function that
+; only reads, and it stands for the rest of a string of any length. So functions that agree are written with one helper.
 
 ;; strlen
 define $size @f(ptr noundef %s) {
-  %c = load i8, ptr %s, !noundef !{}
-  %ends = icmp eq i8 %c, 0
-  br i1 %ends, label %end, label %more
-end:
-  ret $size 0
-more:
-  %next = getelementptr i8, ptr %s, $size 1
-  %rest = call noundef range($size 0, $largest) $size @"$self.strlen"(ptr %next) $reads
-  %length = add $size %rest, 1
+  %length = call $size @"$self..distance"(ptr %s, i8 0) $reads
+  $fact %size = add $size %length, 1
+  $fact call void @llvm.assume(i1 true) [ "dereferenceable"(ptr %s, $size %size) ]
   ret $size %length
 }
 
@@ -33,19 +30,7 @@ more:
 
 ;; strnlen
 define $size @f(ptr %s, $size noundef %most) {
-  %none = icmp eq $size %most, 0
-  br i1 %none, label %end, label %read
-read:
-  %c = load i8, ptr %s, !noundef !{}
-  %ends = icmp eq i8 %c, 0
-  br i1 %ends, label %end, label %more
-end:
-  ret $size 0
-more:
-  %next = getelementptr i8, ptr %s, $size 1
-  %fewer = sub $size %most, 1
-  %rest = call noundef range($size 0, $largest) $size @"$self.strnlen"(ptr %next, $size %fewer) $reads
-  %length = add $size %rest, 1
+  %length = call $size @"$self..search"(ptr %s, i8 0, $size %most) $reads
   ret $size %length
 }
 
@@ -212,7 +197,12 @@ define ptr @f(ptr noundef %s, i32 noundef %wanted) {
   %place = getelementptr i8, ptr %s, $size %distance
   %c = load i8, ptr %place, !noundef !{}
   %found = icmp eq i8 %c, %byte
-  %result = select i1 %found, ptr %place, ptr null
+  $fact %ends = icmp eq i8 %c, 0
+  $fact %stops = or i1 %found, %ends
+  $fact call void @llvm.assume(i1 %stops)
+  %seeks.end = icmp eq i8 %byte, 0
+  %is.there = or i1 %found, %seeks.end
+  %result = select i1 %is.there, ptr %place, ptr null
   ret ptr %result
 }
 
@@ -231,6 +221,8 @@ more:
   %next = getelementptr i8, ptr %s, $size 1
   %fewer = sub $size %count, 1
   %rest = call noundef range($size 0, $largest) $size @"$self..search"(ptr %next, i8 %wanted, $size %fewer) $reads
+  $fact %is.within = icmp ule $size %rest, %fewer
+  $fact call void @llvm.assume(i1 %is.within)
   %distance = add $size %rest, 1
   ret $size %distance
 }
@@ -288,30 +280,30 @@ define ptr @f(ptr noundef %to, ptr noundef %from) {
   ret ptr %end
 }
 
-;; abs
-define i32 @f(i32 %x) {
-  %absolute = call i32 @llvm.abs(i32 %x, i1 true)
-  ret i32 %absolute
+;; abs labs llabs
+define $result @f($result %x) {
+  %absolute = call $result @llvm.abs($result %x, i1 true)
+  ret $result %absolute
 }
 
-;; labs
-define $size @f($size %x) {
-  %absolute = call $size @llvm.abs($size %x, i1 true)
-  ret $size %absolute
-}
-
-;; llabs
-define i64 @f(i64 %x) {
-  %absolute = call i64 @llvm.abs(i64 %x, i1 true)
-  ret i64 %absolute
-}
-
-;; ffs
-define i32 @f(i32 %x) {
-  %zeros = call i32 @llvm.cttz.i32(i32 %x, i1 false)
-  %place = add i32 %zeros, 1
-  %none = icmp eq i32 %x, 0
+;; ffs ffsl ffsll
+define i32 @f($first %x) {
+  %zeros = call $first @llvm.cttz($first %x, i1 true)
+  %wide = zext $first %zeros to i128
+  %count = trunc i128 %wide to i32
+  %place = add i32 %count, 1
+  %none = icmp eq $first %x, 0
   %result = select i1 %none, i32 0, i32 %place
+  ret i32 %result
+}
+
+;; fls flsl flsll
+define i32 @f($first %x) {
+  %zeros = call $first @llvm.ctlz($first %x, i1 false)
+  %width = call $first @llvm.ctpop($first -1)
+  %place = sub $first %width, %zeros
+  %wide = zext $first %place to i128
+  %result = trunc i128 %wide to i32
   ret i32 %result
 }
 
@@ -319,4 +311,297 @@ define i32 @f(i32 %x) {
 define i32 @f(i32 %c) {
   %low = and i32 %c, 127
   ret i32 %low
+}
+
+; C says only whether the result of a test is zero.
+;; isdigit
+define i32 @f(i32 %c) {
+  %digit = sub i32 %c, 48
+  %holds = icmp ult i32 %digit, 10
+  %truth = zext i1 %holds to i32
+  %result = call i32 @"$self..nonzero"(i32 %truth)
+  ret i32 %result
+}
+
+;; isascii
+define i32 @f(i32 %c) {
+  %holds = icmp ult i32 %c, 128
+  %truth = zext i1 %holds to i32
+  %result = call i32 @"$self..nonzero"(i32 %truth)
+  ret i32 %result
+}
+
+;; bzero
+define void @f(ptr %to, $size %count) {
+  call void @llvm.memset(ptr %to, i8 0, $size %count, i1 false)
+  ret void
+}
+
+;; bcopy
+define void @f(ptr %from, ptr %to, $size %count) {
+  call void @llvm.memmove(ptr %to, ptr %from, $size %count, i1 false)
+  ret void
+}
+
+;; memccpy
+define ptr @f(ptr %to, ptr %from, i32 noundef %wanted, $size noundef %most) {
+  %byte = trunc i32 %wanted to i8
+  %distance = call $size @"$self..search"(ptr %from, i8 %byte, $size %most) $reads
+  %found = icmp ult $size %distance, %most
+  %with.byte = add $size %distance, 1
+  %count = select i1 %found, $size %with.byte, $size %most
+  call void @llvm.memcpy(ptr %to, ptr %from, $size %count, i1 false)
+  %end = getelementptr i8, ptr %to, $size %count
+  %result = select i1 %found, ptr %end, ptr null
+  ret ptr %result
+}
+
+; How many bytes there are up to the last such byte and with it, or 0 if there is none.
+;; .last
+define $size @f(ptr %s, i8 %wanted, $size %count) {
+  %none = icmp eq $size %count, 0
+  br i1 %none, label %end, label %read
+read:
+  %fewer = sub $size %count, 1
+  %place = getelementptr i8, ptr %s, $size %fewer
+  %c = load i8, ptr %place, !noundef !{}
+  %found = icmp eq i8 %c, %wanted
+  br i1 %found, label %end, label %more
+end:
+  ret $size %count
+more:
+  %rest = call noundef $size @"$self..last"(ptr %s, i8 %wanted, $size %fewer) $reads
+  ret $size %rest
+}
+
+;; memrchr
+define ptr @f(ptr %s, i32 noundef %wanted, $size noundef %count) {
+  %byte = trunc i32 %wanted to i8
+  %through = call $size @"$self..last"(ptr %s, i8 %byte, $size %count) $reads
+  %distance = sub $size %through, 1
+  %place = getelementptr i8, ptr %s, $size %distance
+  %none = icmp eq $size %through, 0
+  %result = select i1 %none, ptr null, ptr %place
+  ret ptr %result
+}
+
+;; strrchr
+define ptr @f(ptr noundef %s, i32 noundef %wanted) {
+  %length = call $size @"$self.strlen"(ptr %s) $reads
+  %end = getelementptr i8, ptr %s, $size %length
+  %byte = trunc i32 %wanted to i8
+  %seeks.end = icmp eq i8 %byte, 0
+  br i1 %seeks.end, label %done, label %search
+done:
+  ret ptr %end
+search:
+  %result = call ptr @"$self.memrchr"(ptr %s, i32 %wanted, $size %length) $reads
+  ret ptr %result
+}
+
+; How far on the first byte is whose bit is set in %stops.
+;; .span
+define $size @f(ptr %s, i256 %stops) {
+  %c = load i8, ptr %s, !noundef !{}
+  %place = zext i8 %c to i256
+  %shifted = lshr i256 %stops, %place
+  %is.stop = trunc i256 %shifted to i1
+  br i1 %is.stop, label %end, label %more
+end:
+  ret $size 0
+more:
+  %next = getelementptr i8, ptr %s, $size 1
+  %rest = call noundef range($size 0, $largest) $size @"$self..span"(ptr %next, i256 %stops) $reads
+  %distance = add $size %rest, 1
+  ret $size %distance
+}
+
+; The rest of a string from this place on, unless it is empty.
+;; .unless.end
+define ptr @f(ptr %s, $size %distance) {
+  %place = getelementptr i8, ptr %s, $size %distance
+  %c = load i8, ptr %place, !noundef !{}
+  %ends = icmp eq i8 %c, 0
+  %result = select i1 %ends, ptr null, ptr %place
+  ret ptr %result
+}
+
+;; stpncpy
+define ptr @f(ptr %to, ptr %from, $size noundef %count) {
+  %length = call $size @"$self.strnlen"(ptr %from, $size %count) $reads
+  call void @llvm.memcpy(ptr %to, ptr %from, $size %length, i1 false)
+  %end = getelementptr i8, ptr %to, $size %length
+  %padding = sub $size %count, %length
+  call void @llvm.memset(ptr %end, i8 0, $size %padding, i1 false)
+  ret ptr %end
+}
+
+;; strncpy
+define ptr @f(ptr %to, ptr %from, $size noundef %count) {
+  call ptr @"$self.stpncpy"(ptr %to, ptr %from, $size %count) nounwind
+  ret ptr %to
+}
+
+; Copies so many bytes, and ends them with a zero.
+;; .terminated
+define void @f(ptr %to, ptr %from, $size %length) {
+  call void @llvm.memcpy(ptr %to, ptr %from, $size %length, i1 false)
+  %end = getelementptr i8, ptr %to, $size %length
+  store i8 0, ptr %end
+  ret void
+}
+
+;; strlcpy
+define $size @f(ptr %to, ptr noundef %from, $size noundef %room) {
+  %length = call $size @"$self.strlen"(ptr %from) $reads
+  %none = icmp eq $size %room, 0
+  br i1 %none, label %end, label %copy
+copy:
+  %most = sub $size %room, 1
+  %kept = call $size @llvm.umin($size %length, $size %most)
+  call void @"$self..terminated"(ptr %to, ptr %from, $size %kept) nounwind
+  br label %end
+end:
+  ret $size %length
+}
+
+;; strcat
+define ptr @f(ptr noundef %to, ptr noundef %from) {
+  %length = call $size @"$self.strlen"(ptr %from) $reads
+  call void @"$self..append"(ptr %to, ptr %from, $size %length) nounwind
+  ret ptr %to
+}
+
+;; strncat
+define ptr @f(ptr noundef %to, ptr %from, $size noundef %most) {
+  %length = call $size @"$self.strnlen"(ptr %from, $size %most) $reads
+  call void @"$self..append"(ptr %to, ptr %from, $size %length) nounwind
+  ret ptr %to
+}
+
+; To append nothing writes a zero over the terminator, which the source need not do.
+;; .append
+define void @f(ptr %to, ptr %from, $size %length) {
+  %start = call $size @"$self.strlen"(ptr %to) $reads
+  %end = getelementptr i8, ptr %to, $size %start
+  $fact %none = icmp eq $size %length, 0
+  $fact br i1 %none, label %done, label %copy
+  $fact done:
+  $fact ret void
+  $fact copy:
+  call void @"$self..terminated"(ptr %end, ptr %from, $size %length) nounwind
+  ret void
+}
+
+;; strdup
+define ptr @f(ptr noundef %s) {
+  %length = call $size @"$self.strlen"(ptr %s) $reads
+  %result = call ptr @"$self..duplicate"(ptr %s, $size %length) nounwind
+  ret ptr %result
+}
+
+;; strndup
+define ptr @f(ptr %s, $size noundef %most) {
+  %length = call $size @"$self.strnlen"(ptr %s, $size %most) $reads
+  %result = call ptr @"$self..duplicate"(ptr %s, $size %length) nounwind
+  ret ptr %result
+}
+
+;; .duplicate
+define ptr @f(ptr %s, $size %length) {
+  %size = add $size %length, 1
+  %new = call ptr @"$self.malloc"($size %size) nounwind
+  %failed = icmp eq ptr %new, null
+  br i1 %failed, label %end, label %copy
+copy:
+  call void @"$self..terminated"(ptr %new, ptr %s, $size %length) nounwind
+  br label %end
+end:
+  ret ptr %new
+}
+
+; The _chk forms end the program unless the object has room. A room of -1 is unknown.
+;; .check
+define void @f($size %needed, $size noundef %room) {
+  %fits = icmp ule $size %needed, %room
+  br i1 %fits, label %end, label %fail
+fail:
+  call void @"$self..overflow"() noreturn nounwind
+  unreachable
+end:
+  ret void
+}
+
+;; __memcpy_chk __memmove_chk __mempcpy_chk __strncpy_chk __stpncpy_chk __strlcpy_chk
+define $result @f(ptr %to, ptr %from, $size noundef %count, $size %room) {
+  call void @"$self..check"($size %count, $size %room) nounwind
+  %result = call $result @"$self.$plain"(ptr %to, ptr %from, $size %count) nounwind
+  ret $result %result
+}
+
+;; __memset_chk
+define ptr @f(ptr %to, i32 %value, $size noundef %count, $size %room) {
+  call void @"$self..check"($size %count, $size %room) nounwind
+  %result = call ptr @"$self.memset"(ptr %to, i32 %value, $size %count) nounwind
+  ret ptr %result
+}
+
+;; __memccpy_chk
+define ptr @f(ptr %to, ptr %from, i32 %wanted, $size noundef %most, $size %room) {
+  call void @"$self..check"($size %most, $size %room) nounwind
+  %result = call ptr @"$self.memccpy"(ptr %to, ptr %from, i32 %wanted, $size %most) nounwind
+  ret ptr %result
+}
+
+;; __strlen_chk
+define $size @f(ptr %s, $size %room) {
+  %length = call $size @"$self.strlen"(ptr %s) $reads
+  %needed = add $size %length, 1
+  call void @"$self..check"($size %needed, $size %room) nounwind
+  ret $size %length
+}
+
+;; __strcpy_chk __stpcpy_chk
+define ptr @f(ptr %to, ptr %from, $size %room) {
+  call $size @"$self.__strlen_chk"(ptr %from, $size %room) nounwind
+  %result = call ptr @"$self.$plain"(ptr %to, ptr %from) nounwind
+  ret ptr %result
+}
+
+;; __strcat_chk
+define ptr @f(ptr %to, ptr %from, $size %room) {
+  %result = call ptr @"$self.__strncat_chk"(ptr %to, ptr %from, $size -1, $size %room) nounwind
+  ret ptr %result
+}
+
+;; __strncat_chk
+define ptr @f(ptr %to, ptr %from, $size %most, $size %room) {
+  %start = call $size @"$self.strlen"(ptr %to) $reads
+  %length = call $size @"$self.strnlen"(ptr %from, $size %most) $reads
+  %total = add $size %start, %length
+  %needed = add $size %total, 1
+  call void @"$self..check"($size %needed, $size %room) nounwind
+  call void @"$self..append"(ptr %to, ptr %from, $size %length) nounwind
+  ret ptr %to
+}
+
+;; erf erff erfl
+define $result @f($result %x) {
+  %magnitude = call $result @llvm.fabs($result %x)
+  %value = call $result @"$self..erf"($result %magnitude) nounwind willreturn nosync nocallback memory(errnomem: write)
+  %result = call $result @llvm.copysign($result %value, $result %x)
+  ret $result %result
+}
+
+; operator new and new[], which throw where their nothrow forms give null.
+;; _Znwm _Znam _Znwj _Znaj
+define ptr @f($size %size) {
+  %new = call ptr @"$self..$plain"($size %size) nounwind
+  %failed = icmp eq ptr %new, null
+  br i1 %failed, label %throw, label %end
+throw:
+  call void @"$self..bad_alloc"() noreturn memory(inaccessiblemem: readwrite)
+  unreachable
+end:
+  ret ptr %new
 }

@@ -1,26 +1,32 @@
-//! Gives calls of C's library and of Rust's allocator their meaning.
+//! Gives calls of C's library, and of the allocators of C++ and Rust, their meaning.
 //!
-//! A function is recognised by its name and its type, unless `nobuiltin` applies. Its call is then
-//! replaced in one of three forms:
+//! A function is recognised by its name and its type, unless `nobuiltin` applies. Its call is then replaced:
 //!
-//! - by one instruction, as for `fabs` and `malloc` (`instructions.rs`);
-//! - by a body from `library.ll`, as for `strlen` (`bodies.rs`);
-//! - by an event that prints a known text, as for `puts` (`output.rs`).
+//! - by one instruction, as for `fabs` (`math.rs`) and `malloc` (`allocators.rs`);
+//! - by an event that prints a known text, as for `puts` (`output.rs`);
+//! - by a body from `library.ll`, as for `strlen` (`bodies.rs`), or one for its constant arguments (`specialised.rs`).
 //!
-//! A call with an attribute that is false of the library function is left as an unknown call.
+//! Any other call, such as one with an attribute that is false of the function, is left as an unknown call. In the
+//! source it gets the attributes that C implies (`facts.rs`).
 
+mod allocators;
 mod bodies;
 mod comparisons;
-mod instructions;
+mod facts;
+mod math;
 mod names;
 mod output;
+mod specialised;
 
-pub use names::{builtin_name, is_folded, is_only_replaced};
+pub use names::{builtin_name, is_deferrable, is_folded, is_only_replaced};
+pub use output::has_replaced_nothing;
 
-use super::inline;
+use super::deferral::Deferral;
+use super::{direction_of, inline};
 use crate::frontend::link::originals;
 use crate::ir::{Call, Direction, Function, Side, ValueId};
 use bodies::Bodies;
+use math::MathCall;
 use names::INTERNAL_PREFIX;
 use rustc_hash::FxHashSet;
 
@@ -29,29 +35,42 @@ const MIN_DEPTH: u64 = 3;
 /// The largest count or constant size that makes them unroll further.
 const MAX_DEPTH: u64 = 64;
 
-pub struct Library {
+pub struct Library<'d> {
+    deferral: &'d Deferral,
+    /// The source calls a math function with `afn`, and so states that `errno` does not matter after such a call.
+    ignores_errno_of_approximations: bool,
     /// How deep a recursive body is unrolled. It is the same for both functions, so that the calls
     /// that remain can match.
     depth: u64,
     bodies: Bodies,
 }
 
-impl Library {
-    pub fn for_functions(functions: &[Function; 2]) -> Library {
-        let target = &functions[Side::Target];
+impl<'d> Library<'d> {
+    pub fn for_functions(functions: &[Function; 2], deferral: &'d Deferral) -> Library<'d> {
+        let [source, target] = functions;
+        let math_call = |(id, call): (ValueId, &Call)| {
+            MathCall::of(source, id, call, builtin_name(source, call)?)
+        };
         let sees_magnitude = target.calls().any(|(id, call)| {
-            builtin_name(target, call).is_some_and(|name| name.ends_with("cmp"))
+            builtin_name(target, call).is_some_and(comparisons::has_unspecified_magnitude)
                 && comparisons::unobservable_choices(target, id, call).is_empty()
         });
         Library {
+            deferral,
+            ignores_errno_of_approximations: source
+                .calls()
+                .filter_map(math_call)
+                .any(|it| it.is_approximate()),
             depth: functions.iter().map(depth_needed).fold(MIN_DEPTH, u64::max),
-            bodies: Bodies::new(sees_magnitude),
+            bodies: Bodies::new(
+                sees_magnitude,
+                !has_replaced_nothing(functions) && !target.is_machine_code(),
+            ),
         }
     }
 
-    /// Replaces each call of a library function. Metadata that cannot be kept leaves an
-    /// approximation in `direction`.
-    pub fn resolve(&mut self, function: &mut Function, direction: Direction) {
+    /// Replaces each call of a library function.
+    pub fn resolve(&mut self, function: &mut Function, side: Side) {
         // Such a name could be confused with a call inside one of the bodies.
         if function
             .globals
@@ -66,32 +85,50 @@ impl Library {
             let Some(name) = builtin_name(function, &call).map(String::from) else {
                 continue;
             };
-            if function.unwinds_to(id).is_some() {
+            let is_invoke = function.unwinds_to(id).is_some();
+            let is_deferred = self.deferral.has_call(function, &call) && is_deferrable(&name);
+            // What prints is spelled out in both functions or in neither, since one call of it stands for another.
+            let rewrites_output = self.bodies.rewrites_output;
+            if let Some(math) = MathCall::of(function, id, &call, &name) {
+                if !(is_invoke || is_deferred && math.may_set_errno) {
+                    math.replace(function, id, self.ignores_errno_of_approximations);
+                }
+            } else if !is_invoke && output::resolve(function, id, &call, &name, rewrites_output)
+                || is_deferred && !is_only_replaced(&name)
+            {
                 continue;
-            }
-            if let Some(definition) = instructions::for_call(function, id, &call, &name) {
+            } else if !is_invoke
+                && let Some(definition) = allocators::for_call(function, id, &call, &name)
+            {
                 originals::record_call(function, id);
                 function.values[id].definition = definition;
-            } else if let Some(body) = self.bodies.for_call(function, id, &call, &name) {
+            } else if let Some(body) = self.bodies.for_call(function, id, &call, &name, side) {
                 let is_recursive =
                     |caller: &Function, inner: &Call| builtin_name(caller, inner) == Some(&name);
                 if depth >= self.depth && body.calls().any(|(_, inner)| is_recursive(&body, inner))
                 {
                     continue;
                 }
-                for inner in inline_body(function, id, &body, direction) {
+                for inner in inline_body(function, id, &body, direction_of(side)) {
                     let is_deeper = is_recursive(function, function.call_at(inner));
                     waiting.push((inner, depth + u64::from(is_deeper)));
                 }
-            } else {
-                output::resolve(function, id, &call, &name);
+            }
+        }
+        if side == Side::Source && !function.is_machine_code() {
+            for (id, name) in Vec::from_iter(
+                function
+                    .calls()
+                    .map(|(id, call)| (id, builtin_name(function, call).map(String::from))),
+            ) {
+                facts::add(function, id, name.as_deref());
             }
         }
     }
 }
 
 /// Inlines a body, and attributes its values to the user's call. Returns the calls in it.
-fn inline_body(
+pub fn inline_body(
     function: &mut Function,
     id: ValueId,
     body: &Function,
@@ -112,9 +149,12 @@ fn depth_needed(function: &Function) -> u64 {
     let mut waiting: Vec<ValueId> = function
         .calls()
         .filter(|(_, call)| {
-            builtin_name(function, call)
-                .and_then(names::body_text)
-                .is_some()
+            builtin_name(function, call).is_some_and(|name| {
+                names::body_text(name).is_some()
+                    || name.starts_with("str")
+                    || name.contains("sprintf")
+                    || name.contains("snprintf")
+            })
         })
         .flat_map(|(_, call)| call.arguments().to_vec())
         .collect();

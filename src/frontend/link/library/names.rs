@@ -13,9 +13,8 @@ const C_CONVENTIONS: [u32; 4] = [0, 66, 67, 68];
 /// The math functions that never set `errno`, and so are always the same as an intrinsic.
 pub const EXACT: &str = "fabs floor ceil trunc round roundeven rint nearbyint copysign fmin fmax";
 
-/// The math functions that are the same as an intrinsic if the call writes no memory.
-pub const WITHOUT_ERRNO: &str =
-    "sqrt fma sin cos tan asin acos atan atan2 sinh cosh tanh exp exp2 exp10 log log2 log10 pow";
+/// The math functions that are the same as an operation of `ir`, but that may set `errno`.
+pub const WITH_ERRNO: &str = "fmod ldexp sqrt fma sin cos tan asin acos atan atan2 sinh cosh tanh exp exp2 exp10 log log2 log10 pow";
 
 /// Further functions that LLVM may fold or remove. Each also stands for its forms with the suffix
 /// `f` or `l`.
@@ -56,6 +55,19 @@ const FOLDED_PREFIXES: [&str; 12] = [
 
 const FOLDED_SUFFIXES: [&str; 3] = ["_chk", "_finite", "_unlocked"];
 
+/// The functions whose meaning is never deferred: LLVM rewrites them in most programs, or makes calls of them.
+const NEVER_DEFERRED: &str = "strlen wcslen strnlen memcmp bcmp strcmp strncmp strchr memchr memcpy mempcpy memmove memset \
+    strcpy stpcpy abs labs llabs ffs toascii malloc calloc aligned_alloc realloc free";
+
+/// Whether a function may have a meaning that linking can defer.
+pub fn is_deferrable(name: &str) -> bool {
+    is_folded(name)
+        && !is_in(NEVER_DEFERRED, name)
+        && !name.contains("__rust_")
+        && !name.contains(INTERNAL_PREFIX)
+        && !name.starts_with("__cxa")
+}
+
 pub fn is_in(names: &str, name: &str) -> bool {
     names.split_ascii_whitespace().any(|listed| listed == name)
 }
@@ -68,7 +80,7 @@ pub fn is_folded(name: &str) -> bool {
         || is_in(ON_STRINGS, name)
         || name.contains(INTERNAL_PREFIX)
         || stems.iter().any(|stem| {
-            [EXACT, WITHOUT_ERRNO, FOLDED]
+            [EXACT, WITH_ERRNO, FOLDED]
                 .iter()
                 .any(|names| is_in(names, stem))
         })
@@ -91,7 +103,7 @@ pub fn body_text(name: &str) -> Option<&'static str> {
 }
 
 /// The name of the callee, if the call may be treated as one of a library function: the callee is
-/// only declared, has C's calling convention, and is neither `nobuiltin` nor `noreturn`. A call
+/// only declared, has C's calling convention, and is not `noreturn`, nor `nobuiltin` without `builtin`. A call
 /// inside one of the bodies always qualifies.
 pub fn builtin_name<'f>(function: &'f Function, call: &Call) -> Option<&'f str> {
     let (global, declaration) = function.called(call)?;
@@ -106,7 +118,9 @@ pub fn builtin_name<'f>(function: &'f Function, call: &Call) -> Option<&'f str> 
     let fn_attributes = call.fn_attributes | declaration.fn_attributes;
     let is_builtin = declaration.body == Body::Absent
         && C_CONVENTIONS.contains(&declaration.convention)
-        && !(fn_attributes | function.fn_attributes).contains(FnAttributes::NOBUILTIN)
+        && !(call.fn_attributes | function.fn_attributes).contains(FnAttributes::NOBUILTIN)
+        && (call.fn_attributes.contains(FnAttributes::BUILTIN)
+            || !fn_attributes.contains(FnAttributes::NOBUILTIN))
         && !fn_attributes.contains(FnAttributes::NORETURN);
     is_builtin.then_some(&global.name)
 }

@@ -158,6 +158,7 @@ getters! {
         fn rename(raw, name: &str) -> () {
             LLVMSetValueName2(raw, name.as_ptr().cast(), name.len())
         }
+        fn replace_uses(raw, with: Value<'m>) -> () { LLVMReplaceAllUsesWith(raw, with.0) }
         fn is_declaration(raw) -> bool { LLVMIsDeclaration(raw) != 0 }
         fn unnamed_address(raw) -> LLVMUnnamedAddr { LLVMGetUnnamedAddress(raw) }
     }

@@ -57,6 +57,7 @@ impl<'m> Lowering<'m, '_> {
             scopes: self.scopes(node("alias.scope")),
             noalias: self.scopes(node("noalias")),
             is_invariant: node("invariant.load").is_some(),
+            has_invariant_group: node("invariant.group").is_some(),
             groups: node("llvm.access.group").map_or(Vec::new(), |node| self.access_groups(node)),
         };
         aliasing.shared()

@@ -109,6 +109,7 @@ impl<'m> Lowering<'m, '_> {
                 op,
                 mode,
                 flags,
+                rounding: Default::default(),
                 operands,
                 site,
             }),
@@ -202,6 +203,26 @@ impl<'m> Lowering<'m, '_> {
         site.is_tail = call.is_tail();
         site.aliasing = self.aliasing(call);
         site.allocator = level.allocator_with(&site.arguments);
+        // Other metadata is lost here, and so fails the comparison with LLVM's listing.
+        for (position, argument) in call
+            .arguments()
+            .iter()
+            .enumerate()
+            .filter(|(_, it)| is_metadata(it))
+        {
+            site.metadata.push((
+                position,
+                String::from_utf8_lossy(argument.node_string()).into(),
+            ));
+        }
+        for callee in call
+            .metadata("callees")
+            .into_iter()
+            .flat_map(ffi::Value::node_operands)
+        {
+            let index = self.global_index(callee)?;
+            site.callees.push(self.function.globals[index].name.clone());
+        }
 
         let callee = call.callee();
         let ty = call.called_type();
@@ -230,7 +251,7 @@ impl<'m> Lowering<'m, '_> {
             }
         };
         let mut fn_attributes = level.fn_attributes;
-        if self.departs_from_library(call, &level) {
+        if !callee.name().starts_with(b"llvm.") && self.departs_from_library(call, &level) {
             fn_attributes |= FnAttributes::NOBUILTIN;
         }
         Ok(Definition::Call(Call {

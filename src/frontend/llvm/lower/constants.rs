@@ -1,9 +1,11 @@
 //! Lowers constant operands: numbers, globals and constant expressions.
 
 use super::Lowering;
-use crate::frontend::llvm::ffi::{self, ValueKind};
+use crate::frontend::llvm::ffi::{self, Opcode, ValueKind};
 use crate::frontend::llvm::{MAX_GLOBALS, Unsupported, constructs, text};
-use crate::ir::{Compute, Definition, Flags, MemoryInstruction, MemoryOp, Op, Type, ValueId};
+use crate::ir::{
+    Compute, Definition, Flags, MemoryInstruction, MemoryOp, Op, Type, ValueId, VectorOp,
+};
 use std::collections::hash_map::Entry;
 
 impl<'m> Lowering<'m, '_> {
@@ -29,14 +31,14 @@ impl<'m> Lowering<'m, '_> {
                 let op = MemoryOp::Global(self.global_index(constant)?);
                 Definition::Memory(MemoryInstruction::new(op, Vec::new()))
             }
-            ValueKind::LLVMConstantExprValueKind
-                if !text.contains(" inrange(") && !ty.is_scalable() =>
-            {
+            ValueKind::LLVMConstantExprValueKind if !ty.is_scalable() => {
                 let definition = self.expression(constant, &ty, name.unwrap_or_default())?;
                 definition.ok_or_else(unsupported)?
             }
             ValueKind::LLVMGlobalAliasValueKind | ValueKind::LLVMGlobalIFuncValueKind => {
-                return Err(Unsupported::Other("an alias or an ifunc"));
+                return Err(Unsupported::Other(
+                    "an ifunc, or an alias that the linker may replace",
+                ));
             }
             _ => return Err(unsupported()),
         };
@@ -55,15 +57,28 @@ impl<'m> Lowering<'m, '_> {
         text: &str,
     ) -> Result<Option<Definition>, Unsupported> {
         let opcode = expression.constant_opcode();
-        if let Some(definition) = self.memory_operation(expression, opcode)? {
+        if let Some(mut definition) = self.memory_operation(expression, opcode)? {
+            let before_operands = text.split(" (").next().unwrap_or_default();
+            if let Definition::Memory(MemoryInstruction {
+                op: MemoryOp::Gep { in_range, .. },
+                ..
+            }) = &mut definition
+                && let Some((_, bounds)) = before_operands.split_once(" inrange(")
+            {
+                *in_range =
+                    Some(parse_bounds(bounds).ok_or_else(|| Unsupported::Constant(text.into()))?);
+            }
             return Ok(Some(definition));
+        }
+        if opcode == Opcode::LLVMExtractElement {
+            return self.vector(expression, VectorOp::ExtractElement).map(Some);
         }
         let Some(op) = Op::named(&constructs::api_name(opcode)) else {
             return Ok(None);
         };
         let operands = expression.operands();
         if op == Op::BitCast && (!ty.is_scalar() || operands[0].ty().vector().is_some()) {
-            return Ok(None);
+            return self.vector(expression, VectorOp::Reshape).map(Some);
         }
         // The getters for flags accept only instructions, so the flags are read from the text.
         let words = text.split(" (").next().unwrap_or_default();
@@ -79,7 +94,7 @@ impl<'m> Lowering<'m, '_> {
 
     /// The index of a global among the function's globals. A new one is added, together with all
     /// the globals that its initialiser points to, directly or not.
-    fn global_index(&mut self, global: ffi::Value<'m>) -> Result<usize, Unsupported> {
+    pub fn global_index(&mut self, global: ffi::Value<'m>) -> Result<usize, Unsupported> {
         let mut worklist = vec![global];
         while let Some(next) = worklist.pop() {
             if let Entry::Vacant(index) = self.global_indices.entry(next) {
@@ -97,4 +112,10 @@ impl<'m> Lowering<'m, '_> {
         }
         Ok(self.global_indices[&global])
     }
+}
+
+/// Reads `-16, 24)`, the rest of an `inrange`.
+fn parse_bounds(text: &str) -> Option<std::ops::Range<i64>> {
+    let (start, end) = text.strip_suffix(')')?.split_once(", ")?;
+    Some(start.parse().ok()?..end.parse().ok()?)
 }

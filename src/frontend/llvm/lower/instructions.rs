@@ -73,7 +73,7 @@ impl<'m> Lowering<'m, '_> {
         Ok(Definition::Phi(blocks.zip(values).collect(), flags))
     }
 
-    fn vector(
+    pub fn vector(
         &mut self,
         instruction: ffi::Value<'m>,
         op: VectorOp,

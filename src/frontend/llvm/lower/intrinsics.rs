@@ -12,34 +12,41 @@ pub enum Intrinsic {
     Memory(MemoryOp),
 }
 
-/// The intrinsics, besides `llvm.x86.*`, that are treated as calls of an unknown function. The
-/// three `mem*` intrinsics get here only if they are volatile.
-const OPAQUE: [&str; 14] = [
-    "va_start",
-    "va_end",
-    "va_copy",
-    "prefetch",
-    "sideeffect",
-    "fake.use",
-    "debugtrap",
-    "ubsantrap",
-    "readcyclecounter",
-    "memcpy",
-    "memmove",
-    "memset",
-    "eh.typeid.for",
-    "annotation",
+/// The starts of the names of the intrinsics that do more than their attributes would allow an unknown function:
+/// they depend on the frame that calls them, return twice, or are cut out of their function.
+const BEYOND_ATTRIBUTES: [&str; 19] = [
+    "addressofreturnaddress",
+    "coro.",
+    "eh.dwarf",
+    "eh.re",
+    "eh.sjlj",
+    "eh.unwind",
+    "frameaddress",
+    "gc",
+    "get.dynamic.area",
+    "local",
+    "returnaddress",
+    "seh.",
+    "sponentry",
+    "stackaddress",
+    "stackprotector",
+    "swift.async",
+    "x86.seh.",
+    "icall.branch",
+    "amdgcn.cs.chain",
 ];
 
-/// Whether an intrinsic that rungs does not model does only what its attributes would allow an
-/// unknown function to do.
+/// Whether an intrinsic that is no operation of `ir` can be read as a call of an unknown function.
+/// `frontend::link` gives some of those a meaning.
 pub fn is_opaque(name: &str) -> bool {
-    let name = without_type_suffixes(name).trim_start_matches("llvm.");
-    OPAQUE.contains(&name) || name.starts_with("x86.")
+    let name = name.trim_start_matches("llvm.");
+    !BEYOND_ATTRIBUTES
+        .iter()
+        .any(|start| name.starts_with(start))
 }
 
 /// Gives `llvm.scmp` for `llvm.scmp.v4i2.v4i8`.
-fn without_type_suffixes(mut name: &str) -> &str {
+pub fn without_type_suffixes(mut name: &str) -> &str {
     let is_type = |word: &str| {
         let element = word
             .trim_start_matches("nx")

@@ -5,8 +5,8 @@ use crate::frontend::llvm::Unsupported;
 use crate::frontend::llvm::ffi::{self, Opcode, TypeKind};
 use crate::frontend::llvm::types::Layout;
 use crate::ir::{
-    Access, AccessKind, AccessOpcode, AccessQualifiers, Call, CallForm, CallSite, Definition,
-    Flags, FnAttributes, MemoryInstruction, MemoryOp, OffsetFlags,
+    Access, AccessKind, AccessOpcode, AccessQualifiers, Builtin, Call, CallForm, CallSite,
+    Definition, Flags, FnAttributes, MemoryInstruction, MemoryOp, OffsetFlags, Ordering,
 };
 
 impl<'m> Lowering<'m, '_> {
@@ -36,10 +36,17 @@ impl<'m> Lowering<'m, '_> {
                 element: self.type_text(value.indexed_type()).into(),
                 flags: OffsetFlags::from_bits_truncate(value.offset_flags() as u8),
                 strides: self.reader.layout.gep_strides(value)?,
+                in_range: None,
             },
             Opcode::LLVMPtrToInt => MemoryOp::ToInteger,
             Opcode::LLVMPtrToAddr => MemoryOp::ToAddress,
             Opcode::LLVMIntToPtr => MemoryOp::FromInteger,
+            Opcode::LLVMVAArg => return self.target_instruction(value, Builtin::VaArg).map(Some),
+            Opcode::LLVMAddrSpaceCast => {
+                return self
+                    .target_instruction(value, Builtin::AddrSpaceCast)
+                    .map(Some);
+            }
             _ => return Ok(None),
         };
         let operands = self.operands(&value.operands())?;
@@ -48,6 +55,16 @@ impl<'m> Lowering<'m, '_> {
             operands,
             site,
         })))
+    }
+
+    fn target_instruction(
+        &mut self,
+        value: ffi::Value<'m>,
+        opcode: Builtin,
+    ) -> Result<Definition, Unsupported> {
+        let mut call = Call::bare(CallForm::Builtin(opcode), self.operands(&value.operands())?);
+        call.site.arguments[0].noundef = opcode == Builtin::VaArg;
+        Ok(Definition::Call(call))
     }
 
     /// Describes a plain load or store of a value of the type `ty`.
@@ -154,15 +171,18 @@ fn access_opcode(opcode: Opcode) -> AccessOpcode {
 
 /// Reads the keywords in LLVM's text around the operands of an access.
 fn access_qualifiers(words: &[String], kind: AccessKind) -> AccessQualifiers {
-    let has_word = |wanted: &[&str]| {
-        words
-            .iter()
-            .flat_map(|text| text.split([' ', ',']))
-            .any(|word| wanted.contains(&word))
-    };
+    let keywords = || words.iter().flat_map(|text| text.split([' ', ',']));
+    let has_word = |wanted: &str| keywords().any(|word| word == wanted);
+    let named = |word: &str| Ordering::NAMED.into_iter().find(|(_, name)| *name == word);
+    let mut orderings = keywords().filter_map(named).map(|(ordering, _)| ordering);
     AccessQualifiers {
-        is_volatile: kind != AccessKind::Synchronising || has_word(&["volatile"]),
-        is_ordered: has_word(&["acquire", "release", "acq_rel", "seq_cst"]),
+        is_volatile: kind != AccessKind::Synchronising || has_word("volatile"),
+        ordering: orderings.next().unwrap_or_default(),
+        failure_ordering: orderings.next().unwrap_or_default(),
+        is_weak: has_word("weak"),
+        update: AccessQualifiers::UPDATES
+            .into_iter()
+            .find(|name| has_word(name)),
         has_scope: words.iter().any(|text| text.contains("syncscope")),
     }
 }

@@ -10,6 +10,8 @@ mod instructions;
 mod intrinsics;
 mod memory;
 
+pub use intrinsics::without_type_suffixes;
+
 use super::attributes::{self, FunctionLevel, ValueAttributes};
 use super::ffi::{self, FUNCTION_INDEX, Opcode};
 use super::globals::Reader;

@@ -40,6 +40,7 @@ pub use body::{Body, StackObject, Unlifted};
 pub use callees::{CallShape, Callees, KnownCallee};
 pub use driver::lift;
 pub use frame::FrameUse;
+pub use state::State;
 pub use summaries::{Scratch, Summaries};
 pub use text::{Printed, Role, function_type};
-pub use values::Reference;
+pub use values::{Reference, Writer};

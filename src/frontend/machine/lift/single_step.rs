@@ -4,7 +4,7 @@ use super::body::Body;
 use super::state::State;
 use super::values::Writer;
 use crate::frontend::machine::graph::{Graph, Kind, Node};
-use crate::frontend::machine::object::{Object, Section};
+use crate::frontend::machine::object::Object;
 use crate::frontend::machine::semantics::{
     self, FLAGS, Flow, Instruction, Machine, Position, Table, Transfer, flag_position, position_of,
 };
@@ -146,23 +146,7 @@ impl Machine for Recorder {
 }
 
 fn object_of(processor: Processor, bytes: Vec<u8>) -> Object {
-    let section = Section {
-        name: ".text".into(),
-        address: CODE,
-        size: bytes.len() as u64,
-        align: SLOT,
-        bytes,
-        is_code: true,
-        is_constant: true,
-        is_thread_local: false,
-        entry_size: None,
-        has_strings: false,
-    };
-    Object {
-        is_linked: true,
-        sections: vec![section],
-        ..Object::empty("", processor)
-    }
+    Object::of_code(processor, CODE, SLOT, bytes)
 }
 
 fn function_text(
@@ -195,20 +179,8 @@ fn function_text(
             .map(|it| format!("i{}", body.graph.width(*it))),
     );
     let ty = format!("{{ {} }}", types.join(", "));
-    let mut writer = Writer {
-        body,
-        resolve: &mut |_| Err(String::new()),
-        lines: Vec::new(),
-        current: None,
-        names,
-        defined: Vec::new(),
-        objects: Vec::new(),
-        declarations: BTreeSet::new(),
-        count: 0,
-        takes_junk: false,
-        has_junk: false,
-        error: None,
-    };
+    let mut resolve = |_| Err(String::new());
+    let mut writer = Writer::without_frame(body, &mut resolve, names);
     let mut whole = "zeroinitializer".to_string();
     for (at, result) in results.iter().enumerate() {
         let value = writer.typed(*result);

@@ -45,7 +45,29 @@ fn float_type(width: u32) -> &'static str {
     }
 }
 
-impl Writer<'_> {
+impl<'w> Writer<'w> {
+    /// A writer for expressions whose leaves all have `names`.
+    pub fn without_frame(
+        body: &'w mut Body,
+        resolve: Resolve<'w>,
+        names: FxHashMap<Node, String>,
+    ) -> Writer<'w> {
+        Writer {
+            body,
+            resolve,
+            lines: Vec::new(),
+            current: None,
+            names,
+            defined: Vec::new(),
+            objects: Vec::new(),
+            declarations: BTreeSet::new(),
+            count: 0,
+            takes_junk: false,
+            has_junk: false,
+            error: None,
+        }
+    }
+
     pub fn statement(&mut self, text: String) {
         self.lines.push((text, self.current));
     }

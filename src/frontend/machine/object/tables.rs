@@ -135,6 +135,27 @@ impl Symbol {
 }
 
 impl Object {
+    /// A linked file that holds nothing but these bytes of code.
+    pub fn of_code(processor: Processor, address: u64, align: u64, bytes: Vec<u8>) -> Object {
+        let section = Section {
+            name: ".text".into(),
+            address,
+            size: bytes.len() as u64,
+            align,
+            bytes,
+            is_code: true,
+            is_constant: true,
+            is_thread_local: false,
+            entry_size: None,
+            has_strings: false,
+        };
+        Object {
+            is_linked: true,
+            sections: vec![section],
+            ..Object::empty("", processor)
+        }
+    }
+
     pub fn empty(file: &str, processor: Processor) -> Object {
         Object {
             file: file.into(),

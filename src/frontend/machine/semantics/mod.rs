@@ -25,6 +25,5 @@ mod x86_fields;
 pub use decode::{Instruction, Refusal};
 pub use interface::{FLAGS, Flow, Machine, Position, Transfer, flag_position, position_of};
 pub use interpreter::run;
-#[cfg(test)]
 pub use table::Table;
 pub use x86::relative_fields;

@@ -209,9 +209,10 @@ impl<'f> Walk<'f> {
     ) {
         let AccessQualifiers {
             is_volatile,
-            is_ordered,
             has_scope,
+            ..
         } = qualifiers;
+        let is_ordered = qualifiers.is_ordered();
         let is_load = opcode == AccessOpcode::Load;
         let is_store = opcode == AccessOpcode::Store;
         let address = call.operands.get(usize::from(is_store)).copied();

@@ -19,10 +19,11 @@ fn possible_size(size: UBig, space: AddressSpace) -> Option<u64> {
 /// The number in [`Topic::Allocator`]. Rust must free an object with the alignment that it was
 /// allocated with, so each alignment counts as a separate allocator.
 fn allocator(family: Family, align: u64) -> u64 {
-    if family == Family::C {
-        1
-    } else {
-        align.wrapping_mul(2)
+    match family {
+        Family::C => 1,
+        Family::Cpp => 3,
+        Family::CppArray => 5,
+        Family::Rust => align.wrapping_mul(2),
     }
 }
 
@@ -154,7 +155,7 @@ impl Interpreter<'_> {
         Ok(())
     }
 
-    /// Checks that a pointer may be freed, and gives it back unless it is C's harmless null.
+    /// Checks that a pointer may be freed, and gives it back unless it is null, which only Rust does not allow.
     fn check_free(
         &mut self,
         pointer: Pointer,
@@ -162,7 +163,7 @@ impl Interpreter<'_> {
         family: Family,
         stated: Option<StatedLayout<'_>>,
     ) -> Result<Option<Pointer>, Halt> {
-        if family == Family::C && pointer.address == 0 {
+        if family != Family::Rust && pointer.address == 0 {
             return Ok(None);
         }
         let range = self.heap().extent(pointer.object, space);

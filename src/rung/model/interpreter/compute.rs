@@ -92,8 +92,10 @@ impl Interpreter<'_> {
             })?
         };
         // Flags such as `reassoc` allow more than the exact result, and nothing says how much more.
-        value.is_complete =
-            value.is_complete && (!compute.allows_rewrites() || value.set.is_poison());
+        if compute.allows_rewrites() && !value.set.is_poison() && self.has_rounded.is_none() {
+            value.is_complete = false;
+            self.note_doubt();
+        }
         Ok(value)
     }
 
@@ -272,6 +274,18 @@ impl Interpreter<'_> {
         let combinations = operands.iter().fold(1usize, |product, operand| {
             product.saturating_mul(operand.set.len())
         });
+        if self.has_rounded == Some(false)
+            && shape.op.is_arithmetic()
+            && shape.result_format.is_some()
+            && !self.is_dead[application.id]
+        {
+            let bits: Option<Vec<UBig>> = operands.iter().map(|it| it.set.first_lane()).collect();
+            let is_exact = combinations == 1
+                && bits.is_some_and(|bits| {
+                    scalar::float::rounds_nothing(shape, &Vec::from_iter(&bits))
+                });
+            self.has_rounded = Some(!is_exact);
+        }
         // A member that was never tried might have caused undefined behaviour.
         self.is_complete &= is_complete || !may_be_undefined(shape.op);
         if self.planted.is_none()
@@ -314,7 +328,10 @@ impl Interpreter<'_> {
                 }
                 Ok(smallvec![None; application.results])
             }
-            Effect::Unknown => Err(Halt::CUT),
+            Effect::Unknown => {
+                self.note_doubt();
+                Err(Halt::CUT)
+            }
             Effect::AnyOf(_) | Effect::Unspecified(_) => {
                 // The choice is made once for each value of the operands.
                 let key = (

@@ -111,6 +111,10 @@ pub struct Interpreter<'a> {
     pub oracle: Oracle,
     /// False when the last run depended on a sample, and so may have missed a behaviour.
     pub is_complete: bool,
+    /// The first instruction of any run that was approximate, or whose result is not known.
+    pub first_doubt: Option<ValueId>,
+    /// If set, flags such as `reassoc` are ignored, and this says whether any run has rounded a float since.
+    pub has_rounded: Option<bool>,
     /// `None` for a pair without memory or calls.
     pub heap: Option<Heap<'a>>,
     pub history: History,
@@ -155,6 +159,8 @@ impl<'a> Interpreter<'a> {
             chosen: FxHashMap::default(),
             oracle: Oracle::default(),
             is_complete: true,
+            first_doubt: None,
+            has_rounded: None,
             heap: None,
             history: History::default(),
             trace: None,
@@ -399,6 +405,13 @@ impl<'a> Interpreter<'a> {
     /// Marks the run as resting on a guess, so that it is part of no counterexample and no proof.
     fn approximate(&mut self) {
         self.history.effects.is_approximate = true;
+        self.note_doubt();
+    }
+
+    fn note_doubt(&mut self) {
+        if self.current != ValueId::PLACEHOLDER && !self.is_dead[self.current] {
+            self.first_doubt.get_or_insert(self.current);
+        }
     }
 
     /// For a point at which the function has more behaviours than the model tries. Any one of them

@@ -7,6 +7,7 @@
 mod claims;
 mod compare;
 mod difference;
+mod fast_math;
 mod runs;
 
 pub use difference::Difference;
@@ -39,6 +40,7 @@ pub struct Judge<'a> {
     pub source: Runs,
     pub target: Runs,
     most_runs: usize,
+    rewrites: fast_math::Rewrites,
     /// If set, a run of the target is cut once it is this many times as long as the source's.
     pub target_stretch: Option<usize>,
     pub budget: &'a Budget,
@@ -108,6 +110,7 @@ impl<'a> Judge<'a> {
             source: Runs::default(),
             target: Runs::default(),
             most_runs: effort.runs,
+            rewrites: fast_math::Rewrites::of(&model.pair.source),
             target_stretch: None,
             budget,
             env,
@@ -192,6 +195,13 @@ impl<'a> Judge<'a> {
             });
         }
         self.target.collect(target, input, self.most_runs)?;
+        match self.judge_runs()? {
+            Judgement::Suspect(kind) => self.judge_without_rewrites(input, kind),
+            judgement => Ok(judgement),
+        }
+    }
+
+    fn judge_runs(&self) -> Result<Judgement, Exhausted> {
         Ok(match self.find_violation()? {
             Finding::Violation(_) if self.source.was_cut() => Judgement::Open,
             Finding::Violation(found) if self.source.is_complete => Judgement::Violated(found.kind),

@@ -9,7 +9,7 @@ use super::judge::{Difference, Finding, Judge, Judgement, Violation};
 use super::run::Ending;
 use super::value::{Set, Tuple};
 use super::{Model, explain, iterations};
-use crate::ir::{Pointer, Scalar};
+use crate::ir::{Pointer, Scalar, Side, ValueId};
 use crate::rung::evidence::{Behaviour, Candidate, Counterexample, Environment};
 use crate::runtime::budget::{Budget, Exhausted, Share};
 use scene::SceneBuilder;
@@ -32,8 +32,8 @@ pub enum Replay {
     Confirmed(Box<Counterexample>),
     /// The model is sure that the candidate is no counterexample.
     Contradicted,
-    /// The model cannot tell.
-    Unconfirmed,
+    /// The model cannot tell. It has the first instruction at which a run was approximate, if there is one.
+    Unconfirmed(Option<(Side, ValueId)>),
 }
 
 /// What the solver says that the target does, if that is an ending.
@@ -79,6 +79,7 @@ fn first_violation<'j>(judge: &'j Judge<'_>) -> Result<Option<Violation<'j>>, Ex
 impl Model<'_> {
     /// Tries several efforts in turn, each with a share of what is left of the budget.
     pub fn replay(&self, candidate: &Candidate, shares: ReplayShares, budget: &Budget) -> Replay {
+        let mut doubt = None;
         for (effort, share) in [
             (Effort::REPLAY, shares.first),
             (Effort::QUICK, shares.quick),
@@ -88,7 +89,8 @@ impl Model<'_> {
             let budget = budget.share(share);
             let mut judge = Judge::new(self, effort, &candidate.hints, &budget);
             match self.replay_with(&mut judge, candidate) {
-                Ok(Replay::Unconfirmed) | Err(Exhausted) => {}
+                Ok(Replay::Unconfirmed(found)) => doubt = doubt.or(found),
+                Err(Exhausted) => {}
                 Ok(Replay::Confirmed(found)) if found.scene.is_some() => {
                     return Replay::Confirmed(
                         self.with_small_objects(&mut judge, candidate, found),
@@ -97,7 +99,7 @@ impl Model<'_> {
                 Ok(settled) => return settled,
             }
         }
-        Replay::Unconfirmed
+        Replay::Unconfirmed(doubt)
     }
 
     /// The same counterexample, shown with each object only as large as the runs need.
@@ -156,7 +158,8 @@ impl Model<'_> {
         };
         let (Some(violation), Some((_, source_oracle))) = (violation, judge.source.seen.first())
         else {
-            return Ok(Replay::Unconfirmed);
+            let doubt = |side: Side| Some((side, judge.interpreters[side].first_doubt?));
+            return Ok(Replay::Unconfirmed(Side::BOTH.into_iter().find_map(doubt)));
         };
         let Violation {
             run,

@@ -1,8 +1,8 @@
 //! The operations on floats. `rustc_apfloat` gives the IEEE 754 result, and this module adds what
 //! the LangRef leaves open: NaN payloads, fast-math flags and denormal modes.
 
-use super::{Effect, Shape};
-use crate::ir::{Denormals, Flag, Flushing, Format, Op};
+use super::{Effect, Shape, functions};
+use crate::ir::{self, Denormals, Flag, Flushing, Format, Op};
 use crate::rung::model::value::Tuple;
 use dashu_int::ops::{BitTest, SquareRootRem, UnsignedAbs};
 use dashu_int::{IBig, UBig};
@@ -31,6 +31,10 @@ macro_rules! with_format {
             }
             Format::Quad => {
                 type $F = ieee::Quad;
+                $body
+            }
+            Format::X87 => {
+                type $F = ieee::X87DoubleExtended;
                 $body
             }
         }
@@ -72,19 +76,31 @@ impl Number {
         1 << (self.format.width() - 1)
     }
 
+    /// The encoding that an operation reads in the place of one that the x87 does not produce.
+    fn canonical(self) -> Number {
+        let Number { format, bits } = self;
+        let has_exponent = (bits & !self.sign()) >> 64 != 0;
+        let bits = match (format, has_exponent, bits & format.unit() != 0) {
+            (Format::X87, false, true) => bits | 1 << 64,
+            (Format::X87, true, false) => bits & self.sign() | format.infinity() | self.quiet_bit(),
+            _ => bits,
+        };
+        Number { format, bits }
+    }
+
     fn quiet_bit(self) -> u128 {
         1 << (self.format.precision() - 2)
     }
 
     pub fn category(self) -> Category {
-        with_format!(self.format, F => F::from_bits(self.bits).category())
+        with_format!(self.format, F => F::from_bits(self.canonical().bits).category())
     }
 
     /// Its bit in the mask of `llvm.is.fpclass`.
     pub fn class(self) -> u16 {
         let from_zero = match self.category() {
             Category::NaN => {
-                return if self.bits & self.quiet_bit() == 0 {
+                return if self.canonical().bits & self.quiet_bit() == 0 {
                     1
                 } else {
                     2
@@ -103,7 +119,7 @@ impl Number {
     }
 
     fn is_subnormal(self) -> bool {
-        with_format!(self.format, F => F::from_bits(self.bits).is_denormal())
+        with_format!(self.format, F => F::from_bits(self.canonical().bits).is_denormal())
     }
 
     fn flushed(self, mode: Flushing) -> Number {
@@ -194,6 +210,13 @@ pub fn apply(shape: Shape, bits: &[&UBig]) -> Effect {
         Some(format) => bits[..float_count]
             .iter()
             .map(|bits| Number::new(format, bits))
+            .map(|number| {
+                if shape.op.keeps_bits() {
+                    number
+                } else {
+                    number.canonical()
+                }
+            })
             .collect(),
         None => Operands::new(),
     };
@@ -319,7 +342,9 @@ fn signed(bits: &UBig, width: u32) -> IBig {
 fn exact<F>(shape: &Shape, operands: &[Number], last: &UBig) -> Exact
 where
     F: Float + FloatConvert<ieee::Half> + FloatConvert<ieee::BFloat> + FloatConvert<ieee::Single>,
-    F: FloatConvert<ieee::Double> + FloatConvert<ieee::Quad>,
+    F: FloatConvert<ieee::Double>
+        + FloatConvert<ieee::Quad>
+        + FloatConvert<ieee::X87DoubleExtended>,
 {
     use Op::*;
     let [a, b, c] = [0, 1, 2].map(|at| {
@@ -328,6 +353,17 @@ where
             .map_or(F::ZERO, |operand| F::from_bits(operand.bits))
     });
     let op = shape.op;
+    let mode = match shape.rounding {
+        ir::Rounding::NearestEven => Rounding::NearestTiesToEven,
+        ir::Rounding::NearestAway => Rounding::NearestTiesToAway,
+        ir::Rounding::Up => Rounding::TowardPositive,
+        ir::Rounding::Down => Rounding::TowardNegative,
+        ir::Rounding::TowardZero => Rounding::TowardZero,
+    };
+    let with_sign = |from: u128| {
+        let sign = operands[0].sign();
+        Exact::Float(operands[0].bits & !sign | from & sign)
+    };
     let float = |value: F| Exact::Float(value.to_bits());
     let rounded = |mode: Rounding| a.round_to_integral(mode).value;
     let truth = |holds: bool| Exact::Integer(Some(holds.into()));
@@ -339,21 +375,22 @@ where
     let fitting =
         |mode: Rounding| to_integer(rounded(mode)).filter(|number| range().contains(number));
     match op {
-        FAdd => float((a + b).value),
-        FSub => float((a - b).value),
-        FMul => float((a * b).value),
-        FDiv => float((a / b).value),
+        FAdd => float(a.add_r(b, mode).value),
+        FSub => float(a.sub_r(b, mode).value),
+        FMul => float(a.mul_r(b, mode).value),
+        FDiv => float(a.div_r(b, mode).value),
         FRem => float(a.c_fmod(b).value),
-        Fma => float(a.mul_add(b, c).value),
+        Fma => float(a.mul_add_r(b, c, mode).value),
         FMulAdd => Exact::Either(
-            a.mul_add(b, c).value.to_bits(),
-            ((a * b).value + c).value.to_bits(),
+            a.mul_add_r(b, c, mode).value.to_bits(),
+            a.mul_r(b, mode).value.add_r(c, mode).value.to_bits(),
         ),
-        Sqrt => float(square_root(a)),
-        FNeg => float(-a),
-        FAbs => float(a.abs()),
-        CopySign => float(a.copy_sign(b)),
-        BitCast | Canonicalize => float(a),
+        Sqrt => float(square_root(a, mode)),
+        FNeg => with_sign(!operands[0].bits),
+        FAbs => with_sign(0),
+        CopySign => with_sign(operands[1].bits),
+        BitCast => Exact::Float(operands[0].bits),
+        Canonicalize => float(a),
         Floor => float(rounded(Rounding::TowardNegative)),
         Ceil => float(rounded(Rounding::TowardPositive)),
         FTrunc => float(rounded(Rounding::TowardZero)),
@@ -379,10 +416,10 @@ where
         FOne | FUne => truth(a != b && !unordered),
         IsClass => truth(last & u32::from(operands[0].class()) != 0),
         FPTrunc | FPExt => with_format!(shape.result_format.unwrap_or(Format::Single), To => {
-            Exact::Float(FloatConvert::<To>::convert(a, &mut false).value.to_bits())
+            Exact::Float(FloatConvert::<To>::convert_r(a, mode, &mut false).value.to_bits())
         }),
-        UIToFP => float(nearest(last.clone().into())),
-        SIToFP => float(nearest(signed(last, shape.width))),
+        UIToFP => float(from_integer(last.clone().into(), mode)),
+        SIToFP => float(from_integer(signed(last, shape.width), mode)),
         FPToUI | FPToSI => fitting(Rounding::TowardZero)
             .map_or(Exact::OutOfRange, |number| Exact::Integer(Some(number))),
         FPToUISat | FPToSISat if a.is_nan() => Exact::Integer(Some(IBig::ZERO)),
@@ -412,7 +449,14 @@ where
         }
         _ => {
             assert!(op.is_uninterpreted(), "{op} is not an operation on floats");
-            Exact::Unknown
+            let value = match op {
+                PowI => functions::integer_power(
+                    a,
+                    i32::try_from(signed(last, shape.exponent_width)).ok(),
+                ),
+                _ => functions::specified_value(op, a, b),
+            };
+            value.map_or(Exact::Unknown, float)
         }
     }
 }
@@ -436,19 +480,19 @@ fn to_integer<F: Float>(value: F) -> Option<IBig> {
         .then(|| if value.is_negative() { -size } else { size })
 }
 
-/// The float nearest to `number`, with ties to even.
-fn nearest<F: Float>(number: IBig) -> F {
+fn from_integer<F: Float>(number: IBig, mode: Rounding) -> F {
     let size = (&number).unsigned_abs();
-    // Bits below the top 128 only affect the rounding, so one sticky bit stands for them.
-    let dropped = size.bit_len().saturating_sub(128);
-    let kept: u128 = (&size >> dropped).try_into().unwrap_or_default();
-    let value =
-        F::from_u128(kept | u128::from(size.trailing_zeros().is_some_and(|zeros| zeros < dropped)))
-            .value;
-    if number < IBig::ZERO { -value } else { value }.scalbn(dropped as i32)
+    // Bits below the top 127 only affect the rounding, so one sticky bit stands for them.
+    let dropped = size.bit_len().saturating_sub(127);
+    let kept: i128 = (&size >> dropped).try_into().unwrap_or_default();
+    let kept = kept | i128::from(size.trailing_zeros().is_some_and(|zeros| zeros < dropped));
+    let signed = if number < IBig::ZERO { -kept } else { kept };
+    F::from_i128_r(signed, mode)
+        .value
+        .scalbn_r(dropped as i32, mode)
 }
 
-fn square_root<F: Float>(value: F) -> F {
+fn square_root<F: Float>(value: F, mode: Rounding) -> F {
     if !value.is_finite_non_zero() || value.is_negative() {
         return if value.is_negative() && !value.is_zero() {
             F::NAN
@@ -460,5 +504,58 @@ fn square_root<F: Float>(value: F) -> F {
     let (digits, scale) = significand(value);
     let shift = F::PRECISION as i32 + 4 + (scale + F::PRECISION as i32).rem_euclid(2);
     let (root, rest) = (digits << shift as usize).sqrt_rem();
-    nearest::<F>((root | UBig::from(!rest.is_zero())).into()).scalbn((scale - shift) / 2)
+    from_integer::<F>((root | UBig::from(!rest.is_zero())).into(), mode).scalbn((scale - shift) / 2)
+}
+
+/// Whether a number is so short and so near to 1 that sums and products of a few such are exact, in any order.
+fn is_short(number: Number) -> bool {
+    let precision = number.format.precision() as i32;
+    with_format!(number.format, F => {
+        let value = F::from_bits(number.canonical().bits);
+        if !value.is_finite_non_zero() {
+            return value.is_zero();
+        }
+        let (digits, scale) = significand(value);
+        let lowest = scale + digits.trailing_zeros().unwrap_or(0) as i32;
+        let highest = value.ilogb();
+        highest - lowest < precision / 2 - 1 && lowest >= -precision / 4 && highest < precision / 2
+    })
+}
+
+/// Whether an operation on these operands rounds nothing, and no rewrite of it that a fast-math flag allows would.
+/// A zero result counts only under `nsz`, since its sign depends on the order of the operations.
+pub fn rounds_nothing(shape: Shape, bits: &[&UBig]) -> bool {
+    let float_count = if matches!(shape.op, Op::LdExp | Op::PowI) {
+        1
+    } else {
+        bits.len()
+    };
+    let mut operands = bits[..float_count]
+        .iter()
+        .filter_map(|bits| Some(Number::new(shape.format?, bits)));
+    let [down, up] = [ir::Rounding::Down, ir::Rounding::Up].map(|rounding| {
+        let flags = ir::Flags::NONE;
+        match (
+            apply(
+                Shape {
+                    rounding,
+                    flags,
+                    ..shape
+                },
+                bits,
+            ),
+            shape.result_format,
+        ) {
+            (Effect::Gives(lanes), Some(format)) => Some(Number::new(format, lanes[0].as_ref()?)),
+            _ => None,
+        }
+    });
+    let is_exact = match down.zip(up) {
+        Some((down, up)) if [down, up].map(Number::category) == [Category::Zero; 2] => {
+            shape.flags.has(Flag::Nsz) || shape.flags.rewrite_flags() == ir::Flags::NONE
+        }
+        Some((down, up)) => down == up && is_short(up),
+        None => false,
+    };
+    is_exact && operands.all(is_short)
 }

@@ -5,12 +5,13 @@
 //! operation in `encodings/`, whose clauses have the same names as the causes here.
 
 pub mod float;
+mod functions;
 mod integer;
 
 pub use super::value::Lane;
 
 use super::value::Tuple;
-use crate::ir::{Compute, Denormals, Flags, Form, Format, Function, Op, Type, ValueId};
+use crate::ir::{Compute, Denormals, Flags, Form, Format, Function, Op, Rounding, Type, ValueId};
 use dashu_int::UBig;
 use smallvec::{SmallVec, smallvec};
 
@@ -29,6 +30,7 @@ pub struct Shape {
     pub exponent_width: u32,
     /// The input mode of the operands' format, and the output mode of the result's.
     pub denormals: Denormals,
+    pub rounding: Rounding,
 }
 
 impl Shape {
@@ -62,6 +64,7 @@ impl Shape {
                 input: denormals(first).input,
                 output: denormals(result).output,
             },
+            rounding: compute.rounding,
         }
     }
 
@@ -76,6 +79,7 @@ impl Shape {
             result_format: None,
             exponent_width: 0,
             denormals: Denormals::default(),
+            rounding: Rounding::default(),
         }
     }
 

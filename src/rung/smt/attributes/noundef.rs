@@ -41,11 +41,12 @@ pub(super) fn poison_excluded_values(
     {
         let classes = terms.constant(u16::BITS, attributes.nofpclass);
         for lane in &mut value.lanes {
-            let arguments = [
-                FloatLayout::from(format).into(),
-                lane.bits.into(),
-                classes.into(),
-            ];
+            let layout = FloatLayout::from(format);
+            let number = values
+                .config
+                .encodings
+                .as_number(terms, Some(layout), lane.bits)?;
+            let arguments = [layout.into(), number.into(), classes.into()];
             let is_excluded = values
                 .config
                 .encodings

@@ -153,7 +153,11 @@ impl<'c> Goals<'c> {
                 continue;
             };
             let layout = FloatLayout::from(format);
-            let result = target.result[lane].bits;
+            let mut result = target.result[lane].bits;
+            if format == Format::X87 {
+                let [high, low] = [terms.extract(64, 16, result), terms.extract(0, 63, result)];
+                result = terms.binary(Operator::Concat, high, low);
+            }
             let sign = terms.constant(layout.width, fold::power(layout.width - 1));
             for bits in [result, terms.binary(Operator::Xor, result, sign)] {
                 suggestions.extend([bits, terms.extract(layout.width - 1, 1, bits)]);

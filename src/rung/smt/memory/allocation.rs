@@ -40,7 +40,7 @@ fn allocation_size(
     (resized(terms, size, space.bits), terms.all(&conditions))
 }
 
-/// The number that identifies an allocator: 1 for C's, and twice the alignment for Rust's, whose
+/// The number that identifies an allocator: an odd one for those of C and C++, and twice the alignment for Rust's, whose
 /// objects must be freed with the alignment that they were allocated with.
 fn allocator_id(terms: &mut Terms, family: Family, align: Option<Term>) -> Term {
     match (
@@ -48,6 +48,8 @@ fn allocator_id(terms: &mut Terms, family: Family, align: Option<Term>) -> Term 
         align.map(|align| resized(terms, align, ALLOCATOR_BITS)),
     ) {
         (Family::Rust, Some(align)) => terms.binary(Operator::Add, align, align),
+        (Family::Cpp, _) => terms.constant(ALLOCATOR_BITS, 3u8),
+        (Family::CppArray, _) => terms.constant(ALLOCATOR_BITS, 5u8),
         _ => terms.constant(ALLOCATOR_BITS, 1u8),
     }
 }
@@ -279,7 +281,7 @@ impl Memory<'_, '_> {
         family: Family,
         layout: Option<PassedLayout>,
     ) -> Freed {
-        let is_null = if family == Family::C {
+        let is_null = if family != Family::Rust {
             self.is_null(pointer)
         } else {
             FALSE

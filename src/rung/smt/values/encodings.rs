@@ -3,7 +3,7 @@
 //! `memory` encodes those on pointers.
 
 use super::value::Lane;
-use crate::ir::{Denormals, Flags, Op};
+use crate::ir::{Denormals, Flags, Op, Rounding};
 use crate::solver::terms::language::{self, Expression, Helpers, LanguageError, Meaning, Scope};
 use crate::solver::terms::{FALSE, FloatLayout, Term, Terms};
 use rustc_hash::FxHashMap;
@@ -16,11 +16,11 @@ macro_rules! files {
 }
 
 /// The name and the text of each built-in file of definitions.
-pub const FILES: [(&str, &str); 15] = files!(
+pub const FILES: [(&str, &str); 16] = files!(
     "common.lisp" "arithmetic.lisp" "bitwise.lisp" "conversion.lisp" "comparison.lisp"
     "order.lisp" "bits.lisp" "overflow.lisp" "fixed-point.lisp" "hints.lisp"
     "float-classes.lisp" "float-rules.lisp" "float-arithmetic.lisp" "float-order.lisp"
-    "float-conversion.lisp"
+    "float-conversion.lisp" "float-functions.lisp"
 );
 
 /// The parsed definitions of the scalar operations.
@@ -46,6 +46,7 @@ pub struct Operation {
     /// The denormal modes: the input mode of the operands' format, and the output mode of the
     /// result's format.
     pub denormals: Denormals,
+    pub rounding: Rounding,
 }
 
 /// A nondeterministic choice that an operation needs, such as the payload of a NaN result.
@@ -140,7 +141,7 @@ impl Encodings {
         };
         let mut scope = Scope {
             helpers: &self.helpers,
-            names: Vec::new(),
+            names: vec![("R", Meaning::Number(operation.rounding as i64))],
         };
         for (name, layout) in [("P", operation.layout), ("Q", operation.result_layout)] {
             if let Some(layout) = layout {

@@ -20,7 +20,8 @@ const OPERAND_ZEROS: [&str; 2] = ["first-zero", "second-zero"];
 impl From<Format> for FloatLayout {
     fn from(format: Format) -> FloatLayout {
         FloatLayout {
-            width: format.width(),
+            // Without the integer bit that `x86_fp80` stores.
+            width: format.width() - u32::from(format == Format::X87),
             precision: format.precision(),
         }
     }
@@ -60,6 +61,20 @@ fn request(terms: &mut Terms, choose: Choose<'_>, name: &str, natural: Term, res
 }
 
 impl Encodings {
+    /// The bits of a float as `layout` has them. They differ from those of its lane only for `x86_fp80`.
+    pub fn as_number(
+        &self,
+        terms: &mut Terms,
+        layout: Option<FloatLayout>,
+        bits: Term,
+    ) -> Result<Term, LanguageError> {
+        if layout == Some(Format::X87.into()) {
+            self.call(terms, "from-x87", &[bits.into()])
+        } else {
+            Ok(bits)
+        }
+    }
+
     /// Applies a scalar operation to `operands`. `choose` supplies a term for each nondeterministic
     /// choice that the operation makes.
     pub fn instantiate(
@@ -77,11 +92,16 @@ impl Encodings {
         // The float operands, and later the result. `nnan` and `ninf` apply to all of them.
         let mut floats = Vec::new();
         let mut operands = operands.to_vec();
+        let only_copies = op.keeps_bits() && op != Op::IsClass;
         for (index, Lane { bits, .. }) in operands.iter_mut().enumerate() {
             let Some(layout) = operation.layout_at(index) else {
                 continue;
             };
-            floats.push((layout, *bits));
+            let number = self.as_number(terms, Some(layout), *bits)?;
+            floats.push((layout, number));
+            if !only_copies {
+                *bits = number;
+            }
             if !op.keeps_bits() {
                 *bits = self.flushed(terms, layout, *bits, operation.denormals.input)?;
             }
@@ -90,7 +110,12 @@ impl Encodings {
             }
         }
 
-        let mut instance = self.apply_definition(terms, operation, &operands, choose)?;
+        let gives_x87 = operation.result_layout == Some(Format::X87.into()) && !only_copies;
+        let mut on_numbers = operation.clone();
+        if gives_x87 {
+            on_numbers.results[0] -= 1;
+        }
+        let mut instance = self.apply_definition(terms, &on_numbers, &operands, choose)?;
         if let (Some(layout), Some(result)) = (operation.result_layout, instance.values.first_mut())
         {
             if !op.keeps_bits() {
@@ -104,12 +129,18 @@ impl Encodings {
             if flags.has(Flag::Nsz) {
                 *result = self.with_any_zero(terms, *result, ZERO, choose)?;
             }
-            floats.push((layout, *result));
+            floats.push((
+                layout,
+                self.as_number(terms, Some(layout).filter(|_| only_copies), *result)?,
+            ));
             if flags.rewrite_flags() != Flags::NONE && !op.keeps_bits() {
                 let exact = terms.constant(layout.width, 0u8);
                 let deviation = request(terms, choose, DEVIATION, exact, *result);
                 *result = terms.binary(Operator::Xor, *result, deviation);
                 floats.push((layout, *result));
+            }
+            if gives_x87 {
+                *result = self.call(terms, "to-x87", &[(*result).into()])?;
             }
         }
 

@@ -5,7 +5,9 @@ use super::Values;
 use super::encodings::Operation;
 use super::float_choices::ChoiceSite;
 use super::value::{Lane, Reads, Value, union_of_reads};
-use crate::ir::{Compute, Denormals, Flags, Function, Mode, Op, Type, ValueId};
+use crate::ir::{
+    Compute, Definition, Denormals, Flags, Function, Mode, Op, Rounding, Type, ValueId,
+};
 use crate::rung::smt::failure::Failure;
 use crate::solver::terms::{FALSE, FloatLayout, Operator, TRUE, Term, Terms};
 use smallvec::SmallVec;
@@ -55,6 +57,10 @@ pub fn operation_of(
         denormals: Denormals {
             input: denormals(operand_ty).input,
             output: denormals(result_ty).output,
+        },
+        rounding: match &function.values[id].definition {
+            Definition::Compute(compute) => compute.rounding,
+            _ => Rounding::default(),
         },
     }
 }
@@ -277,7 +283,11 @@ impl Values<'_> {
             operation,
             reads,
         } = lanewise;
-        let bits: SmallVec<[Term; 3]> = operands.iter().map(|lane| lane.bits).collect();
+        let encodings = self.config.encodings;
+        let mut bits = SmallVec::<[Term; 3]>::new();
+        for (at, lane) in operands.iter().enumerate() {
+            bits.push(encodings.as_number(terms, operation.layout_at(at), lane.bits)?);
+        }
         let depends_on_undef =
             !reads.is_empty() && bits.iter().any(|bits| terms.mentions_choice(*bits));
         let mut site = ChoiceSite {
@@ -287,7 +297,6 @@ impl Values<'_> {
             reads,
         };
         let mut makes_choice = false;
-        let encodings = self.config.encodings;
         let instance =
             encodings.instantiate(terms, operation, operands, &mut |terms, request| {
                 makes_choice = true;

@@ -1,5 +1,5 @@
 //! IEEE 754 arithmetic in any format. Operands are decoded to exact numbers, and the exact result
-//! is rounded once, to nearest even.
+//! is rounded once.
 
 use super::{negated, ones, power, truncated};
 use crate::solver::terms::floats::{FloatLayout, FloatOperator, RoundingMode};
@@ -80,7 +80,11 @@ impl FloatLayout {
     }
 
     /// The bits of the nearest float, with ties to even.
-    pub fn encode(self, (is_negative, size): &Number) -> UBig {
+    pub fn encode(self, number: &Number) -> UBig {
+        self.rounded(number, RoundingMode::NearestEven)
+    }
+
+    fn rounded(self, (is_negative, size): &Number, mode: RoundingMode) -> UBig {
         let magnitude = match size {
             Magnitude::NaN => return self.nan(),
             Magnitude::Infinite => self.infinity(),
@@ -91,11 +95,17 @@ impl FloatLayout {
                 let unit = (top - i64::from(self.precision)).max(self.least_scale());
                 let padded = digits << (scale - unit).max(0) as usize;
                 let dropped = (unit - scale).max(0) as usize;
-                let significand =
-                    round_off(&padded, dropped, RoundingMode::NearestEven, *is_negative);
+                let significand = round_off(&padded, dropped, mode, *is_negative);
                 // The implicit bit, and any carry from rounding, add themselves to the exponent.
                 let exponent = UBig::from((unit - self.least_scale()) as u64);
-                (significand + (exponent << (self.precision - 1) as usize)).min(self.infinity())
+                let truncates = match mode {
+                    RoundingMode::NearestEven | RoundingMode::NearestAway => false,
+                    RoundingMode::Up => *is_negative,
+                    RoundingMode::Down => !is_negative,
+                    RoundingMode::TowardZero => true,
+                };
+                (significand + (exponent << (self.precision - 1) as usize))
+                    .min(self.infinity() - u8::from(truncates))
             }
         };
         if *is_negative {
@@ -120,6 +130,16 @@ fn sum((a_negative, a): Number, (b_negative, b): Number) -> Number {
             let total = a + b;
             (total < IBig::ZERO, finite(total.unsigned_abs(), scale))
         }
+    }
+}
+
+/// A sum that cancels is -0 when rounding down, and +0 otherwise.
+fn sum_in(mode: RoundingMode, a: Number, b: Number) -> Number {
+    let negated = |(is_negative, size): Number| (!is_negative, size);
+    if mode == RoundingMode::Down {
+        negated(sum(negated(a), negated(b)))
+    } else {
+        sum(a, b)
     }
 }
 
@@ -207,7 +227,9 @@ pub fn apply(
 ) -> UBig {
     let operand = |index: usize| layout.decode(operands[index]);
     let working_precision = layout.precision as usize + 2;
+    let (operator, mode) = operator.without_rounding();
     let result = match operator {
+        FloatOperator::Directed(..) => unreachable!("the rounding has been taken off"),
         FloatOperator::WithNaN => {
             let is_nan = |index: usize| matches!(operand(index), (_, Magnitude::NaN));
             return operands[if is_nan(0) && is_nan(1) { 1 } else { 0 }].clone();
@@ -220,13 +242,13 @@ pub fn apply(
             (true, finite(negated(operands[0], operand_width), 0))
         }
         FloatOperator::FromSigned => (false, finite(operands[0].clone(), 0)),
-        FloatOperator::Add => sum(operand(0), operand(1)),
+        FloatOperator::Add => sum_in(mode, operand(0), operand(1)),
         FloatOperator::Mul => product(operand(0), operand(1)),
-        FloatOperator::Fma => sum(product(operand(0), operand(1)), operand(2)),
+        FloatOperator::Fma => sum_in(mode, product(operand(0), operand(1)), operand(2)),
         FloatOperator::Div => quotient(operand(0), operand(1), working_precision),
         FloatOperator::Rem => remainder(operand(0), operand(1)),
         FloatOperator::Sqrt => square_root(operand(0), working_precision),
         FloatOperator::Round(mode) => round_to_integral(operand(0), mode),
     };
-    layout.encode(&result)
+    layout.rounded(&result, mode)
 }

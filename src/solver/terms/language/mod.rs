@@ -256,7 +256,7 @@ impl<'a> Scope<'a> {
     fn application(
         &mut self,
         terms: &mut Terms,
-        form: &Expression,
+        form: &'a Expression,
         head: &str,
         arguments: &'a [Expression],
     ) -> Result<Meaning> {

@@ -60,7 +60,7 @@ impl<'a> Scope<'a> {
     pub(super) fn operation(
         &mut self,
         terms: &mut Terms,
-        form: &Expression,
+        form: &'a Expression,
         head: &str,
         arguments: &'a [Expression],
     ) -> Result<Term> {
@@ -142,7 +142,15 @@ impl<'a> Scope<'a> {
                 let first = *operands.first().ok_or_else(|| form.malformed())?;
                 terms.make(function, terms.width(first), &operands)
             }
-            _ if head.starts_with("fp.") => self.float_operation(terms, form, head, arguments)?,
+            // A float operation in the mode at this position of `RoundingMode::ALL`.
+            ("rounding", [mode, operation]) => {
+                let mode = RoundingMode::ALL.get(self.number(terms, mode)? as usize);
+                let mode = *mode.ok_or_else(|| form.malformed())?;
+                self.float_operation(terms, operation, mode)?
+            }
+            _ if head.starts_with("fp.") => {
+                self.float_operation(terms, form, RoundingMode::NearestEven)?
+            }
             (_, [left, right]) => self.binary_operation(terms, form, head, [left, right])?,
             _ => return Err(form.malformed()),
         })
@@ -181,11 +189,11 @@ impl<'a> Scope<'a> {
     fn float_operation(
         &mut self,
         terms: &mut Terms,
-        form: &Expression,
-        head: &str,
-        arguments: &'a [Expression],
+        form: &'a Expression,
+        mode: RoundingMode,
     ) -> Result<Term> {
         use FloatOperator::*;
+        let (head, arguments) = form.call().ok_or_else(|| form.malformed())?;
         let (operator, operands, precision, width) = match (head, arguments) {
             ("fp.convert", [from, _, width, to]) => {
                 let operator = Convert(self.number(terms, from)? as u32);
@@ -216,6 +224,10 @@ impl<'a> Scope<'a> {
         let precision = self.number(terms, precision)? as u32;
         let is_as_wide = |operand: &Term| terms.width(*operand) == operand_width;
         form.check_widths((2..width).contains(&precision) && operands.iter().all(is_as_wide))?;
-        Ok(terms.float(operator, FloatLayout { width, precision }, &operands))
+        Ok(terms.float(
+            operator.rounding(mode),
+            FloatLayout { width, precision },
+            &operands,
+        ))
     }
 }

@@ -1,6 +1,6 @@
 //! Sorts a verdict into the category that a build reports, and says which categories pass.
 
-use crate::proof::verdict::{Report, Rule, Verdict};
+use crate::proof::verdict::{Limit, Report, Rule, Verdict};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -12,8 +12,10 @@ pub enum Category {
     /// results of its users.
     Discarded,
     Different,
-    /// Any `unknown` verdict. The field `limit` says why.
+    /// The time or the steps ran out. In results of earlier releases, any `unknown` verdict.
     TimeOut,
+    /// Any other `unknown` verdict. The field `limit` says why.
+    Unknown,
     Missing,
     Bounded,
     Unsupported,
@@ -34,7 +36,10 @@ impl Category {
             Verdict::Proved if report.identical => Category::Identical,
             Verdict::Proved => Category::Equivalent,
             Verdict::Refuted => Category::Different,
-            Verdict::Unknown => Category::TimeOut,
+            Verdict::Unknown if matches!(report.limit, Some(Limit::Time | Limit::Steps)) => {
+                Category::TimeOut
+            }
+            Verdict::Unknown => Category::Unknown,
             Verdict::Missing => Category::Missing,
             Verdict::Bounded => Category::Bounded,
             Verdict::Unsupported => Category::Unsupported,
@@ -58,6 +63,7 @@ impl std::fmt::Display for Category {
             Category::Discarded => "Discarded",
             Category::Different => "Different",
             Category::TimeOut => "TimeOut",
+            Category::Unknown => "Unknown",
             Category::Missing => "Missing",
             Category::Bounded => "Bounded",
             Category::Unsupported => "Unsupported",

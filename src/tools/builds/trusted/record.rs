@@ -178,8 +178,8 @@ impl Record {
             ..self.report.undecided(limit, reason)
         };
         Record {
+            category: Category::of(&report),
             report,
-            category: Category::TimeOut,
             root_cause: None,
             listings: None,
             refuted: None,

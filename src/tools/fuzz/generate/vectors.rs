@@ -167,6 +167,7 @@ impl Generator<'_> {
                 op,
                 mode,
                 flags,
+                rounding: Default::default(),
                 site: Some(CallSite::bare(operands.len())),
                 operands,
             },

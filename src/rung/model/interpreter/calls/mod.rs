@@ -135,7 +135,7 @@ impl Interpreter<'_> {
             }
         );
         let is_shared_atomic = is_atomic && self.is_on_shared_memory(invocation);
-        self.history.effects.has_atomic |= is_shared_atomic;
+        self.history.effects.has_atomic |= is_shared_atomic && callee.is_known_to_llvm;
         // The model cannot access memory through a poison argument, as it does through the pointer
         // that the other function passes in its place. That matters unless the callee reaches
         // everything anyway.
@@ -150,7 +150,7 @@ impl Interpreter<'_> {
             .facts
             .fn_attributes
             .intersects(FnAttributes::READS_NO_OTHER | FnAttributes::WRITES_NO_OTHER);
-        callee.is_known_to_llvm && !is_shared_atomic
+        (callee.is_known_to_llvm || is_atomic) && !is_shared_atomic
             || is_confined && (0..call.arguments().len()).any(is_poison_pointer)
             || self.callee_may_violate_attributes(id, call, pointers)
     }

@@ -376,6 +376,9 @@ impl Simulator<'_> {
         use Op::{FAdd, FDiv, FMul, FPExt, FPTrunc, FSub};
         let is_basic = matches!(operation.op, FAdd | FSub | FMul | FDiv | FPExt | FPTrunc)
             && operation.flags == Flags::NONE
+            && operation
+                .result_layout
+                .is_some_and(|it| it.width == operation.results[0])
             && !self.function().platform.may_flush();
         let are_constant = operands
             .iter()

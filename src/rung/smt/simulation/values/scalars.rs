@@ -5,7 +5,7 @@
 //! integers, and a test proves those equal to the encodings.
 
 use super::{Lane, Value, bits_of};
-use crate::ir::{Compute, Flag, Flags, Mode, Op, ValueId};
+use crate::ir::{Compute, Flag, Flags, Mode, Op, Rounding, ValueId};
 use crate::rung::smt::simulation::{Obligation, Role, Simulator, Stop};
 use crate::rung::smt::values::encodings::Operation;
 use crate::rung::smt::values::{self, operation_of};
@@ -78,6 +78,9 @@ impl Simulator<'_> {
         }
         bits_of(function.values[id].ty.element())?;
         let operation = operation_of(function, id, compute.op, compute.flags, compute.operands[0]);
+        if compute.rounding != Rounding::default() {
+            return Err(Stop::Unsupported("a rounding mode that is not the default"));
+        }
         match compute.mode {
             Mode::Lanes => {
                 let mut fields: [Value; 2] = Default::default();

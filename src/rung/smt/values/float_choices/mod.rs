@@ -142,7 +142,9 @@ impl<'a> FloatChoices<'a> {
             operands: site.operands.iter().enumerate().map(operand).collect(),
             result: request.result.map(|bits| Float {
                 bits,
-                layout: operation.result_layout,
+                layout: operation
+                    .result_layout
+                    .filter(|layout| layout.width == terms.width(bits)),
             }),
             term: request.natural,
         };

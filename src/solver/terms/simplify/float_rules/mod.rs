@@ -37,7 +37,7 @@ impl Terms {
         operands: &[Term],
     ) -> Option<Rewrite> {
         let operand_layout = match operator {
-            WithNaN => return None,
+            WithNaN | Directed(..) => return None,
             FromSigned => return self.convert_before_extending(operands[0], layout),
             Convert(precision) => FloatLayout {
                 width: self.width(operands[0]),

@@ -1,25 +1,13 @@
-//! Turns a call of a math function into an intrinsic, and a call of an allocator into a memory
-//! instruction.
+//! Turns a call of an allocator into a memory instruction.
 
-use super::names::{EXACT, WITHOUT_ERRNO, is_in};
 use crate::ir::{
-    Call, CallSite, Compute, Definition, Family, Flag, Flags, FnAttributes, Form, Format, Function,
-    MemoryInstruction, MemoryOp, Op, Type, Usage, ValueId,
+    Call, CallSite, Definition, Family, FnAttributes, Function, MemoryInstruction, MemoryOp, Type,
+    Usage, ValueId,
 };
-
-/// The instruction that means the same as a call of `name`, if there is one.
-pub fn for_call(
-    function: &mut Function,
-    id: ValueId,
-    call: &Call,
-    name: &str,
-) -> Option<Definition> {
-    arithmetic(function, id, call, name).or_else(|| allocation(function, id, call, name))
-}
 
 /// One call site with the value attributes of both the call and its declaration. `None` if they
 /// have two different ranges, or `returned`.
-fn merged_site(function: &Function, call: &Call) -> Option<Box<CallSite>> {
+pub fn merged_site(function: &Function, call: &Call) -> Option<Box<CallSite>> {
     let (_, declaration) = function.called(call)?;
     let mut site = call.site.clone();
     site.is_tail = false;
@@ -47,42 +35,6 @@ fn merged_site(function: &Function, call: &Call) -> Option<Box<CallSite>> {
     Some(site)
 }
 
-fn arithmetic(function: &Function, id: ValueId, call: &Call, name: &str) -> Option<Definition> {
-    let ty = &function.values[id].ty;
-    let stem = match ty {
-        Type::Float(Format::Single) => name.strip_suffix('f')?,
-        Type::Float(Format::Double) => name,
-        Type::Float(Format::Quad) => name.strip_suffix('l')?,
-        _ => return None,
-    };
-    let is_read_only = function
-        .call_attributes(id, call)
-        .fn_attributes
-        .contains(FnAttributes::WRITES_NOTHING);
-    if !(is_in(EXACT, stem) || is_read_only && is_in(WITHOUT_ERRNO, stem)) {
-        return None;
-    }
-    // C does not say which of two zeros `fmin` and `fmax` return.
-    let (op, added) = match stem {
-        "fmin" => (Op::MinNum, Some(Flag::Nsz)),
-        "fmax" => (Op::MaxNum, Some(Flag::Nsz)),
-        _ => (Op::named(&format!("llvm.{stem}"))?, None),
-    };
-    let operands = call.arguments().to_vec();
-    let fits = op.form() == Form::FloatCall(operands.len())
-        && operands
-            .iter()
-            .all(|operand| function.values[*operand].ty == *ty);
-    if !fits {
-        return None;
-    }
-    let flags: Flags = call.flags.iter().chain(added).collect();
-    Some(Definition::Compute(Compute {
-        site: Some(merged_site(function, call)?),
-        ..Compute::new(op, flags, operands)
-    }))
-}
-
 /// Where an operand of [`MemoryOp::Allocate`] or [`MemoryOp::Free`] comes from.
 #[derive(Clone, Copy)]
 enum Operand {
@@ -93,7 +45,7 @@ enum Operand {
 /// The operation and the operands for an allocator's function. `shape` has a letter for the type of
 /// each argument and then of the result: `p` for a pointer, `s` for `size_t`, `v` for `void`.
 fn allocator_function(name: &str, shape: &str) -> Option<(MemoryOp, Vec<Operand>)> {
-    use Family::{C, Rust};
+    use Family::{C, Cpp, CppArray, Rust};
     use Operand::Argument as Arg;
     const ONE: Operand = Operand::Constant(1);
     // LLVM assumes no alignment of what `malloc` returns.
@@ -121,11 +73,30 @@ fn allocator_function(name: &str, shape: &str) -> Option<(MemoryOp, Vec<Operand>
         ("__rust_alloc_zeroed", "ssp") => (zeroed(Rust), vec![ONE, Arg(0), Arg(1)]),
         ("__rust_realloc", "psssp") => (allocate(Rust), vec![ONE, Arg(3), Arg(2), Arg(0), Arg(1)]),
         ("__rust_dealloc", "pssv") => (MemoryOp::Free(Rust), vec![Arg(0), Arg(1), Arg(2)]),
+        // The names with a dot are what `library.ll` calls for the forms that throw.
+        ("._Znwm" | "._Znwj", "sp") | ("_ZnwmRKSt9nothrow_t", "spp") => {
+            (allocate(Cpp), vec![ONE, Arg(0), UNALIGNED])
+        }
+        ("._Znam" | "._Znaj", "sp") | ("_ZnamRKSt9nothrow_t", "spp") => {
+            (allocate(CppArray), vec![ONE, Arg(0), UNALIGNED])
+        }
+        ("_ZdlPv", "pv") => (MemoryOp::Free(Cpp), vec![Arg(0)]),
+        ("_ZdaPv", "pv") => (MemoryOp::Free(CppArray), vec![Arg(0)]),
+        ("_ZdlPvm" | "_ZdlPvj", "psv") => (MemoryOp::Free(Cpp), vec![Arg(0), Arg(1), UNALIGNED]),
+        ("_ZdaPvm" | "_ZdaPvj", "psv") => {
+            (MemoryOp::Free(CppArray), vec![Arg(0), Arg(1), UNALIGNED])
+        }
         _ => return None,
     })
 }
 
-fn allocation(function: &mut Function, id: ValueId, call: &Call, name: &str) -> Option<Definition> {
+/// The instruction that means the same as a call of `name`, if there is one.
+pub fn for_call(
+    function: &mut Function,
+    id: ValueId,
+    call: &Call,
+    name: &str,
+) -> Option<Definition> {
     let mut site = merged_site(function, call)?;
     let types = call
         .arguments()
