@@ -5,13 +5,13 @@ use super::linked::Linked;
 use super::options::{Options, Programs};
 use super::rules::fast_math::{self, Rewriter};
 use super::rules::split::{self, Platforms};
-use super::rules::{self, callees, callers, definition_attributes};
+use super::rules::{self, callees, callers, definition_attributes, placement};
 use super::validation::Validation;
 use super::verdict::{self, Limit, Report, Verdict};
 use super::{Proof, Setup};
 use crate::frontend::input::{Case, Subject, SymbolChange, Unmade};
 use crate::frontend::link::{self, Follow};
-use crate::ir::{MAX_LANES, Pair, quoted};
+use crate::ir::{Function, MAX_LANES, Pair, quoted};
 use crate::rung::evidence::{Counterexample, Rung, Undef};
 use crate::runtime::budget::Budget;
 use std::time::Instant;
@@ -258,7 +258,7 @@ impl PairChecker<'_> {
         validation.finish(&self.programs, blank(self.case))
     }
 
-    /// A proof by the fast-math rule, with the report on its premise.
+    /// A proof whose premise has another source, which the source may behave as, with the report on that premise.
     fn prove_by_rewrites(&self, linked: &Linked, budget: &Budget) -> Option<(Proof, Report)> {
         let Setup {
             options, search, ..
@@ -266,24 +266,31 @@ impl PairChecker<'_> {
         if !options.rungs.is_empty() && !options.names(Rung::Smt) {
             return None;
         }
-        let share = budget.share(search.shares().fast_math);
-        let mut rewriter = Rewriter::new(&linked.pair, options.undef != Undef::None, &share)?;
-        search.rewrite_fast_math(&mut rewriter, &share);
-        let rewritten = linked.with_source(rewriter.finish()?);
-        let mut validation = Validation::new(
-            &rewritten,
-            self.setup,
-            budget.share(search.shares().fast_math),
-        );
-        search.run_rungs(&mut validation);
-        // The external rungs are given the pair as it is written.
-        let report = validation.finish(
-            &Programs {
-                clang: None,
-                alive_tv: None,
-            },
-            blank(self.case),
-        );
-        Some((fast_math::by_rewrites(&linked.pair, &report)?, report))
+        let share = || budget.share(search.shares().rewritten_source);
+        let check_source = |source: Function| {
+            let rewritten = linked.with_source(source);
+            let mut validation = Validation::new(&rewritten, self.setup, share());
+            search.run_rungs(&mut validation);
+            // The external rungs are given the pair as it is written.
+            validation.finish(
+                &Programs {
+                    clang: None,
+                    alive_tv: None,
+                },
+                blank(self.case),
+            )
+        };
+        let by_placement = || {
+            let report = check_source(placement::placed_source(&linked.pair)?);
+            Some((placement::by_placement(&linked.pair, &report)?, report))
+        };
+        let by_fast_math = || {
+            let budget = share();
+            let mut rewriter = Rewriter::new(&linked.pair, options.undef != Undef::None, &budget)?;
+            search.rewrite_fast_math(&mut rewriter, &budget);
+            let report = check_source(rewriter.finish()?);
+            Some((fast_math::by_rewrites(&linked.pair, &report)?, report))
+        };
+        by_placement().or_else(by_fast_math)
     }
 }

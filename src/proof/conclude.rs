@@ -24,7 +24,9 @@ const MAYBE_VACUOUS: &str =
 fn needs_cross_check(rule: Rule) -> bool {
     match rule {
         // These run or encode a pair.
-        Rule::Solver | Rule::Enumeration | Rule::Lockstep | Rule::FastMath => true,
+        Rule::Solver | Rule::Enumeration | Rule::Lockstep | Rule::FastMath | Rule::Placement => {
+            true
+        }
         // These only join premises, each of which has been concluded already.
         Rule::Split | Rule::Chain | Rule::Reference | Rule::Callers => false,
         // These do not depend on what any instruction means.

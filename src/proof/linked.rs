@@ -29,16 +29,16 @@ impl Linked {
         }
     }
 
-    /// The same with another source, which has the same memory objects.
+    /// The same with another source, which is linked already.
     pub fn with_source(&self, source: Function) -> Linked {
         let pair = Pair {
             source: source.into(),
             ..self.pair.clone()
         };
         Linked {
+            objects: pair.has_memory_or_calls().then(|| Objects::of(&pair)),
             pair,
             original: self.original.clone(),
-            objects: self.objects.clone(),
         }
     }
 

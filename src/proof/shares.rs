@@ -12,8 +12,8 @@ pub struct Shares {
     pub speculatable: Share,
     /// A check with shared callees left opaque, if they could be inlined later.
     pub opaque_callees: Share,
-    /// Finding rewrites that the fast-math flags allow, and then checking the rewritten source.
-    pub fast_math: Share,
+    /// Rewriting the source as it may behave, and then checking the result.
+    pub rewritten_source: Share,
     /// Rechecking a counterexample with shared callees inlined.
     pub inlined_callees: Share,
     /// Looking for a difference that comes from a changed callee, after a pass.

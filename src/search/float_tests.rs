@@ -4,9 +4,9 @@
 use super::tests::only_case;
 use super::*;
 use crate::frontend::input::Module;
-use crate::ir::{Rounding, 
+use crate::ir::{
     Block, BlockId, Compute, Definition, Denormals, Flag, Flags, Form, Format, Function, Op,
-    Parameter,
+    Parameter, Rounding,
 };
 use crate::ir::{Scalar, Terminator, Type};
 use crate::proof::verdict::Verdict;
@@ -138,7 +138,8 @@ fn assert_agreement(
         format,
         result_format,
         exponent_width,
-        denormals,rounding,
+        denormals,
+        rounding,
     };
     let operation = Operation {
         op,
@@ -146,7 +147,8 @@ fn assert_agreement(
         results,
         layout: format.map(Into::into),
         result_layout: result_format.map(Into::into),
-        denormals,rounding,
+        denormals,
+        rounding,
     };
     let mut terms = Terms::new(true);
     let operands: Vec<_> = types
@@ -234,10 +236,33 @@ fn the_encodings_and_the_model_allow_the_same_results() {
         };
         let inputs: Vec<_> = plain_inputs(&pair).take(1200).collect();
         assert_agreement(op, &typing, Flags::NONE, Default::default(), &inputs);
-for rounding in [Rounding::NearestAway, Rounding::Up, Rounding::Down, Rounding::TowardZero] {
-if matches!(op, Op::FAdd | Op::FSub | Op::FMul | Op::FDiv | Op::Fma | Op::Sqrt | Op::FPTrunc | Op::SIToFP | Op::UIToFP) {
-assert_agreement(op, &typing, Flags::NONE, (Denormals::default(), rounding), &inputs[..inputs.len().min(600)]);
-}}
+        for rounding in [
+            Rounding::NearestAway,
+            Rounding::Up,
+            Rounding::Down,
+            Rounding::TowardZero,
+        ] {
+            if matches!(
+                op,
+                Op::FAdd
+                    | Op::FSub
+                    | Op::FMul
+                    | Op::FDiv
+                    | Op::Fma
+                    | Op::Sqrt
+                    | Op::FPTrunc
+                    | Op::SIToFP
+                    | Op::UIToFP
+            ) {
+                assert_agreement(
+                    op,
+                    &typing,
+                    Flags::NONE,
+                    (Denormals::default(), rounding),
+                    &inputs[..inputs.len().min(600)],
+                );
+            }
+        }
         for flag in op
             .flags_for(&typing.1)
             .filter(|flag: &Flag| !Flags::FAST.rewrite_flags().has(*flag))
@@ -245,7 +270,8 @@ assert_agreement(op, &typing, Flags::NONE, (Denormals::default(), rounding), &in
             assert_agreement(
                 op,
                 &typing,
-                [flag].into_iter().collect(), Default::default(),
+                [flag].into_iter().collect(),
+                Default::default(),
                 &inputs[..150],
             );
         }

@@ -110,9 +110,9 @@ pub const PROOF_SHARES: Shares = Shares {
     // The first check, which does not look into the callees that both functions share. Half is kept
     // for a second check with them inlined.
     opaque_callees: Share::new(1, 2),
-    // Rewriting the source as its fast-math flags allow, and then checking the result. Each leaves half, so that the
-    // pair can still be checked as it is written.
-    fast_math: Share::new(1, 2),
+    // Rewriting the source by its fast-math flags or by a placement of its objects, and then checking the result. Each
+    // leaves half, so that the pair can still be checked as it is written.
+    rewritten_source: Share::new(1, 2),
     // Checking a refuted pair again with its shared callees inlined. Half is kept for other values
     // of `vscale` and for the function's callers.
     inlined_callees: Share::new(1, 2),

@@ -30,7 +30,7 @@ impl Search for SimulationAlone {
         Heuristics.find_simulation(simulation, budget)
     }
 
-fn rewrite_fast_math(&self, _: &mut crate::proof::fast_math::Rewriter<'_>, _: &Budget) {}
+    fn rewrite_fast_math(&self, _: &mut crate::proof::fast_math::Rewriter<'_>, _: &Budget) {}
 
     fn witness_guesser(&self) -> &dyn WitnessGuesser {
         Heuristics.witness_guesser()

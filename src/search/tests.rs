@@ -95,7 +95,8 @@ fn assert_agreement(op: Op, flags: Flags, typing: &Typing) {
         results: results.clone(),
         layout: None,
         result_layout: None,
-        denormals: Default::default(),rounding: Default::default(),
+        denormals: Default::default(),
+        rounding: Default::default(),
     };
     let instance = Encodings::built_in()
         .instantiate(&mut terms, &operation, &operands, &mut |_, _| up)

@@ -171,7 +171,11 @@ fn address<'m>(layout: &Layout<'m>, pointer: ffi::Value<'m>) -> Result<Address<'
             }
             // With a flag such as `inbounds`, a pointer that leaves its global may be poison.
             let size = base.and_then(|base| layout.module.stride(base.held_type()));
-            if pointer.offset_flags() != 0 && offset > size.unwrap_or(0) {
+            // A declaration with no size stands for a definition of any size, as do the vtables of the C++ runtime.
+            let is_incomplete = size == Some(0)
+                && base.is_some_and(|base| base.initialiser().is_none())
+                && (offset as i64) >= 0;
+            if pointer.offset_flags() != 0 && offset > size.unwrap_or(0) && !is_incomplete {
                 return Err(unsupported());
             }
             Ok(Address { base, offset })

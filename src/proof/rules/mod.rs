@@ -46,6 +46,7 @@ pub mod callers;
 pub mod definition_attributes;
 
 pub mod fast_math;
+pub mod placement;
 pub mod simulation;
 pub mod split;
 mod unrolling;
@@ -101,7 +102,7 @@ impl Proof {
         let is_vacuous = match rule {
             // Each premise covers some of the runs, so one with a defined run is enough.
             Rule::Split | Rule::Callers => premises.iter().all(|report| report.vacuous),
-            Rule::Chain | Rule::Reference | Rule::FastMath => {
+            Rule::Chain | Rule::Reference | Rule::FastMath | Rule::Placement => {
                 premises.iter().any(|report| report.vacuous)
             }
             // These rules need more than proved premises.

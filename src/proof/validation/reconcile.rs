@@ -54,7 +54,7 @@ fn uncovered_text(bound: &Bound, pair: &Pair) -> String {
 fn rung_of(proof: &Proof) -> Rung {
     match proof.rule {
         Rule::Enumeration => Rung::Model,
-        Rule::Identity | Rule::Solver | Rule::FastMath => Rung::Smt,
+        Rule::Identity | Rule::Solver | Rule::FastMath | Rule::Placement => Rung::Smt,
         // A `Validation` never holds a proof by one of these.
         Rule::Lockstep
         | Rule::Split

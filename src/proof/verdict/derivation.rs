@@ -33,6 +33,8 @@ pub enum Rule {
     Chain,
     /// A premise for the source as its fast-math flags allow it to be rewritten.
     FastMath,
+    /// A premise for the source with its own objects at addresses that it may choose.
+    Placement,
     /// Both builds refine the reference.
     Reference,
     /// A premise for each caller of a local function, with the function inlined.

@@ -363,7 +363,7 @@ define $size @f(ptr %s, i8 %wanted, $size %count) {
   br i1 %none, label %end, label %read
 read:
   %fewer = sub $size %count, 1
-  %place = getelementptr i8, ptr %s, $size %fewer
+  %place = getelementptr inbounds nuw i8, ptr %s, $size %fewer
   %c = load i8, ptr %place, !noundef !{}
   %found = icmp eq i8 %c, %wanted
   br i1 %found, label %end, label %more

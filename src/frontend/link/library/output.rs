@@ -21,25 +21,13 @@ fn printed(
         let code = function.literal(*id)?;
         is_int.then(|| vec![code as u8])
     };
-    let line = |text: Vec<u8>| {
-        [
-            text,
-            b"
-"
-            .to_vec(),
-        ]
-        .concat()
-    };
+    let line = |text: Vec<u8>| [text, b"\n".to_vec()].concat();
     let formatted = |format: ValueId, rest: &[ValueId]| match (&string(function, format)?[..], rest)
     {
         (b"%%", _) => Some(b"%".to_vec()),
         (b"%c", [first, ..]) => character(first),
         (b"%s", [first, ..]) => string(function, *first),
-        (
-            b"%s
-",
-            [first, ..],
-        ) => string(function, *first).map(line),
+        (b"%s\n", [first, ..]) => string(function, *first).map(line),
         (text, _) => (!text.contains(&b'%')).then(|| text.to_vec()),
     };
     Some(match (name, arguments) {

@@ -83,6 +83,11 @@ fn span(name: &str, arguments: &Arguments<'_>) -> Option<String> {
     let is_empty = arguments.string(0).is_some_and(|it| it.is_empty());
     let distance = match (name, arguments.string(1).as_deref()) {
         (_, None) if is_empty => "add $size 0, 0".into(),
+        ("strpbrk", Some([byte])) => {
+            return Some(format!(
+                "%result = call ptr @\"$self.strchr\"(ptr %0, i32 {byte}) $reads\nret ptr %result"
+            ));
+        }
         ("strcspn" | "strpbrk", Some(set @ ([] | [_]))) => {
             format!(
                 "call $size @\"$self..distance\"(ptr %0, i8 {}) $reads",
@@ -173,7 +178,7 @@ fn number(name: &str, arguments: &Arguments<'_>, ty: &Type) -> Option<String> {
     } else {
         format!(
             "%wanted = icmp ne ptr %1, null\nbr i1 %wanted, label %tell, label %done\ntell:\n\
-            %end = getelementptr i8, ptr %0, i32 {length}\nstore ptr %end, ptr %1, align 1\nbr label %done\ndone:\n{result}"
+            %end = getelementptr i8, ptr %0, i32 {length}\nstore ptr %end, ptr %1\nbr label %done\ndone:\n{result}"
         )
     })
 }

@@ -225,6 +225,11 @@ fn is_plain_sum(expression: &Expression) -> bool {
             .all(|it| it.op == Op::FAdd || it.op == Op::FSub && is_simple(&it.operands[1]))
 }
 
+/// Whether its last operation is its only sum. That too cancels to +0.
+fn is_one_sum(expression: &Expression) -> bool {
+    matches!(expression, Expression::Operation(root) if has_sum(expression) && !root.operands.iter().any(has_sum))
+}
+
 /// Whether both apply the same functions to the same leaves, and the new one has no new flag.
 fn is_same_formula(old: &Expression, new: &Expression) -> bool {
     match (old, new) {
@@ -301,7 +306,8 @@ impl Check<'_> {
                 value => self.is_same_value(
                     value?,
                     evaluate(new, &value_of)?,
-                    is_plain_sum(old) && is_plain_sum(new),
+                    [old, new].into_iter().all(is_plain_sum)
+                        || [old, new].into_iter().all(is_one_sum),
                 ),
             };
             if !holds {

@@ -135,7 +135,7 @@ fn power(base: Exact, exponent: Exact) -> Option<Exact> {
         let is_positive = base.is_negative() == Some(false);
         return is_positive.then(|| exp(product(log(base)?, exponent)?))?;
     };
-    let is_odd = number.is_int() && number.numerator() % 2u8 != 0;
+    let is_odd = number.is_int() && number.numerator().trailing_zeros() == Some(0);
     let is_negative = base.is_negative()?;
     let magnitude = match base.absolute()? {
         Finite(..) if is_negative && !number.is_int() => return Some(NaN),
