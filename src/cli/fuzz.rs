@@ -27,6 +27,7 @@ enum FeatureName {
     Memory,
     Calls,
     Loops,
+    Builtins,
     Arrays,
     Branches,
 }
@@ -207,6 +208,7 @@ impl Fuzz {
                 FeatureName::Memory => features.push(Feature::Memory),
                 FeatureName::Calls => features.push(Feature::Calls),
                 FeatureName::Loops => features.push(Feature::Loops),
+                FeatureName::Builtins => features.push(Feature::Builtins),
                 FeatureName::Arrays => kinds.push(programs::Kind::Arrays),
                 FeatureName::Branches => kinds.push(programs::Kind::Branches),
             }

@@ -174,6 +174,7 @@ fn build_libraries(
         command.args(["-ffunction-sections", "-fdata-sections"]);
         command.arg("-Wl,--gc-sections,--version-script=exports");
         command.args(host::link_flags(functions()));
+        command.args(host::extension_flags(&runnable));
         compile(&mut command, &text, budget)?;
     }
     Ok(())

@@ -164,6 +164,21 @@ fn is_layout_independent(text: &str) -> bool {
     !text.contains(['{', '%', '<']) && !text.split([' ', ']']).any(is_wide)
 }
 
+/// The flags without which clang cannot compile the x86 intrinsics of these functions. There are none if the processor
+/// could not run the code.
+pub fn extension_flags(functions: &[&Function]) -> &'static [&'static str] {
+    let mut globals = functions.iter().flat_map(|function| &function.globals);
+    #[cfg(target_arch = "x86_64")]
+    let has_extensions = is_x86_feature_detected!("avx2") && is_x86_feature_detected!("bmi2");
+    #[cfg(not(target_arch = "x86_64"))]
+    let has_extensions = false;
+    if has_extensions && globals.any(|global| global.name.starts_with("llvm.x86.")) {
+        &["-mavx2", "-mbmi", "-mbmi2"]
+    } else {
+        &[]
+    }
+}
+
 /// The linker flags for the floating-point routines that these functions may call.
 pub fn link_flags<'f>(
     functions: impl IntoIterator<Item = &'f Function>,

@@ -103,7 +103,13 @@ pub fn globals_getter(symbol: &str, function: &Function) -> String {
         body.statement(format!(
             "%at{index} = getelementptr ptr, ptr %table, i64 {index}"
         ));
-        body.statement(format!("store ptr @{}, ptr %at{index}", global.name));
+        // An intrinsic has no address, and any will do.
+        let name = if global.name.starts_with("llvm.") {
+            symbol
+        } else {
+            &global.name
+        };
+        body.statement(format!("store ptr @{name}, ptr %at{index}"));
     }
     body.finish("ret void")
 }

@@ -36,7 +36,11 @@ impl Generator<'_> {
             unit,
         ];
         let magnitudes = [&usual[..], &extremes].concat();
-        let magnitude = magnitudes[self.rng.usize(..magnitudes.len())];
+        let mut magnitude = magnitudes[self.rng.usize(..magnitudes.len())];
+        // The leading bit of a normal `x86_fp80` is explicit.
+        if format == Format::X87 && magnitude >= unit {
+            magnitude = magnitude.max(2 * unit) | unit;
+        }
         if self.one_in(3) {
             magnitude | sign
         } else {

@@ -2,10 +2,11 @@
 //! few enough inputs to enumerate.
 //!
 //! This file builds functions on integers, and `control_flow`, `floats` and `vectors` add their
-//! instructions to it. `memory` and `loops` are separate generators that write text.
+//! instructions to it. `memory`, `loops` and `builtins` are separate generators that write text.
 //!
 //! A seed must always give the same function, so the order of the draws from `rng` matters.
 
+mod builtins;
 mod control_flow;
 mod floats;
 mod loops;
@@ -32,6 +33,8 @@ pub enum Feature {
     Memory,
     Calls,
     Loops,
+    /// Target intrinsics, the C library, atomics, the objects of C++, constrained floats and fast-math.
+    Builtins,
 }
 
 struct Generator<'r> {
@@ -71,6 +74,8 @@ pub fn function(rng: &mut Rng, wanted: &[Feature]) -> Function {
         return memory::function(rng, *feature == Feature::Calls);
     } else if required == Some(&Feature::Loops) {
         return loops::function(rng);
+    } else if required == Some(&Feature::Builtins) {
+        return builtins::function(rng);
     }
     loop {
         let function = draw(rng, required);
@@ -94,7 +99,7 @@ fn draw(rng: &mut Rng, required: Option<&Feature>) -> Function {
             &Format::ALL[..],
             &[Format::Half, Format::Single, Format::Single],
         ]
-        .concat()[rng.usize(..8)]
+        .concat()[rng.usize(..9)]
     });
     let width = if (has_vectors || has_floats) && (width < 64 || rng.u8(..4) > 0) {
         width.min(4)
