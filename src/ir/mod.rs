@@ -46,7 +46,7 @@
 //!    |---|---|
 //!    | [`Usage::BINDING_CALLER`] | It constrains the caller too |
 //!    | In `frontend/llvm/lower/intrinsics.rs` | An intrinsic may break it |
-//!    | In `instructions.rs` and `bodies.rs` of `frontend/link/library` | A library function may break it |
+//!    | In `allocators.rs` and `bodies.rs` of `frontend/link/library` | A library function may break it |
 //!    | Two in `rung/smt/attributes/call_hooks.rs` | A callee that has the pointer may break it |
 //!    | `inherited` in `rung/model/interpreter/attributes/mod.rs` | The same |
 //!
@@ -62,8 +62,8 @@
 //!
 //! # Adding an intrinsic
 //!
-//! `Intrinsic::recognise` in `frontend/llvm/lower/intrinsics.rs` finds an intrinsic by name. To
-//! treat one as an unknown callee, add it to `OPAQUE` there.
+//! `Intrinsic::recognise` in `frontend/llvm/lower/intrinsics.rs` finds an intrinsic by name. One that it
+//! does not know is a call, to which `frontend/link/intrinsics` may give a meaning in terms of other instructions.
 //!
 //! For one on scalars:
 //!

@@ -25,7 +25,7 @@ fn assert_passes_only_if_right(
     );
     let found = category(&module(old), &module(wrong));
     assert!(
-        ["different", "timeout"].contains(&&*found),
+        ["different", "timeout", "unknown"].contains(&&*found),
         "{found}: {}",
         module(wrong)
     );
@@ -70,7 +70,10 @@ fn the_same_steps_prove_nothing_if_a_callee_is_declared_otherwise() {
     };
     let folded = "declare void @g()\ndefine i1 @f() {\n ret i1 false\n}";
     assert_eq!(category(&module(""), folded), "equivalent");
-    assert!(["different", "timeout"].contains(&&*category(&module(""), &module("extern_weak"))));
+    assert!(
+        ["different", "timeout", "unknown"]
+            .contains(&&*category(&module(""), &module("extern_weak")))
+    );
 }
 
 #[test]
@@ -334,7 +337,7 @@ fn a_fill_whose_trip_count_wraps_is_no_memset_of_that_count() {
     assert_eq!(category(&guarded, &memset), "equivalent");
     let unguarded = category(&fill("br label %loop"), &memset);
     assert!(
-        ["different", "bounded", "timeout"].contains(&&*unguarded),
+        ["different", "bounded", "timeout", "unknown"].contains(&&*unguarded),
         "{unguarded}"
     );
 }

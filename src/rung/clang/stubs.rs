@@ -11,11 +11,11 @@ const LIBRARY: &str = "malloc calloc realloc aligned_alloc free strlen strnlen w
     toascii strcat strncat strncpy stpncpy strrchr memrchr memccpy strspn strcspn strpbrk strstr bcopy bzero ffsl ffsll";
 
 /// The starts of the names of the intrinsics that have a meaning by linking, and that clang compiles for x86-64.
-const INTRINSICS: [&str; 8] = [
+/// On `llvm.experimental.vector.extract.last.active` clang 22 hangs.
+const INTRINSICS: [&str; 7] = [
     "llvm.x86.",
     "llvm.masked.",
     "llvm.experimental.vector.compress",
-    "llvm.experimental.vector.extract",
     "llvm.experimental.cttz",
     "llvm.stacksave",
     "llvm.stackrestore",

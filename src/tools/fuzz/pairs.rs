@@ -102,6 +102,17 @@ fn mutant(source: &Function, rng: &mut Rng) -> Option<Function> {
 
 /// Returns `None` if a mutant is needed and the draw gives no valid one.
 fn draw(number: u64, features: &[Feature], rng: &mut Rng) -> Option<GeneratedPair> {
+    // The mutations know little of what a call means, and seldom make one wrong.
+    if features.contains(&Feature::Builtins) && rng.usize(..4 * features.len()) < 3 {
+        let [source, sibling] = generate::siblings(rng)?;
+        let target = optimised(&sibling, PIPELINES[0])?;
+        return Some(GeneratedPair {
+            number,
+            source,
+            target,
+            pipeline: None,
+        });
+    }
     let source = generate::function(rng, features);
     let mut pipeline = PIPELINES[rng.usize(..PIPELINES.len())];
     if features.contains(&Feature::Loops) && BlockOrder::of(&source).has_cycle() {

@@ -19,6 +19,21 @@ struct Family {
     templates: Vec<(&'static str, &'static str)>,
 }
 
+/// The choices for the holes of one function. Each is drawn apart, so that one can be changed alone.
+struct Choices {
+    rng: Rng,
+    /// How many holes are left before the one that is changed.
+    until_changed: Option<usize>,
+}
+
+impl Choices {
+    fn next_hole(&mut self) -> Rng {
+        let is_changed = self.until_changed == Some(0);
+        self.until_changed = self.until_changed.and_then(|it| it.checked_sub(1));
+        Rng::with_seed(self.rng.u64(..) ^ if is_changed { u64::MAX } else { 0 })
+    }
+}
+
 /// A type, or a role such as that of a string or a length.
 struct Sort {
     name: &'static str,
@@ -61,13 +76,14 @@ impl Family {
     }
 
     /// Fills each hole. `$(a|b)` is one of its options, and `$(sort)` a value or a constant of that sort.
-    fn fill(&self, template: &str, rng: &mut Rng) -> String {
+    fn fill(&self, template: &str, choices: &mut Choices) -> String {
         let Some((before, hole, after)) = template.split_once("$(").and_then(|(before, rest)| {
             rest.split_once(')')
                 .map(|(hole, after)| (before, hole, after))
         }) else {
             return template.into();
         };
+        let mut rng = choices.next_hole();
         let filling = match self.sorts.iter().find(|sort| sort.name == hole) {
             Some(sort) => {
                 let values = Vec::from_iter(
@@ -87,17 +103,17 @@ impl Family {
         format!(
             "{before}{}{}",
             filling.unwrap_or("poison"),
-            self.fill(after, rng)
+            self.fill(after, choices)
         )
     }
 
-    fn function_text(mut self, rng: &mut Rng) -> String {
+    fn function_text(mut self, choices: &mut Choices) -> String {
         let (mut body, mut result) = (String::new(), ("void", String::new()));
-        for number in 0..rng.usize(1..=3) {
-            let (sort, template) = self.templates[rng.usize(..self.templates.len())];
+        for number in 0..choices.rng.usize(1..=3) {
+            let (sort, template) = self.templates[choices.rng.usize(..self.templates.len())];
             let name = format!("%v{number}");
             body += &self
-                .fill(template, rng)
+                .fill(template, choices)
                 .replace("%r", &name)
                 .replace("; ", "\n");
             body.push('\n');
@@ -115,13 +131,18 @@ impl Family {
 }
 
 /// The text of a module, whose last function is the one to test.
-fn module_text(rng: &mut Rng) -> String {
+fn module_text(seed: u64, changed_hole: Option<usize>) -> String {
+    let mut rng = Rng::with_seed(seed);
     let sections = Vec::from_iter(TEMPLATES.split("\n== "));
     let (common, family) = (
         Family::parse(sections[0]),
         Family::parse(sections[rng.usize(1..sections.len())]),
     );
-    common.prelude + &family.function_text(rng)
+    common.prelude
+        + &family.function_text(&mut Choices {
+            rng,
+            until_changed: changed_hole,
+        })
 }
 
 fn read(text: &str) -> Option<Function> {
@@ -135,10 +156,17 @@ fn read(text: &str) -> Option<Function> {
 
 pub fn function(rng: &mut Rng) -> Function {
     loop {
-        if let Some(function) = read(&module_text(rng)) {
+        if let Some(function) = read(&module_text(rng.u64(..), None)) {
             return function;
         }
     }
+}
+
+/// Two functions that differ in one hole. `None` if the draw gives no such two.
+pub fn siblings(rng: &mut Rng) -> Option<[Function; 2]> {
+    let seed = rng.u64(..);
+    let [first, second] = [None, Some(rng.usize(..10))].map(|hole| module_text(seed, hole));
+    (first != second).then(|| Some([read(&first)?, read(&second)?]))?
 }
 
 #[cfg(test)]
@@ -147,9 +175,8 @@ mod tests {
 
     #[test]
     fn each_template_is_read_and_printed_as_valid_ir() {
-        let mut rng = Rng::with_seed(0);
-        for _ in 0..1000 {
-            let text = module_text(&mut rng);
+        for seed in 0..1000 {
+            let text = module_text(seed, None);
             let function = read(&text).unwrap_or_else(|| panic!("{text}"));
             let printed = Function::module_text(&[("f", &function)]);
             assert!(read(&printed).is_some(), "{text}\n{printed}");

@@ -13,6 +13,8 @@ mod loops;
 mod memory;
 mod vectors;
 
+pub use builtins::siblings;
+
 use crate::ir::{
     Attributes, Block, BlockId, Compute, Definition, Flags, Form, Format, Function, Op, Parameter,
     Range, Scalar, Terminator, Type, ValueId,
