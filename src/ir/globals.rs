@@ -107,6 +107,14 @@ impl Body {
 }
 
 impl Global {
+    /// The bounds of each `inrange` in its initialiser, as they are written.
+    pub fn in_ranges(&self) -> impl Iterator<Item = &str> {
+        self.text
+            .split(" inrange(")
+            .skip(1)
+            .filter_map(|rest| rest.split(')').next())
+    }
+
     /// Whether the two have the same address space, size, constness and constant contents.
     pub fn is_like(&self, second: &Global) -> bool {
         (self.space, self.size, self.is_constant, &self.contents)

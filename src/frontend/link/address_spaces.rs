@@ -84,7 +84,12 @@ fn accesses_through_casts(function: &Function) -> Vec<(ValueId, usize)> {
                 .space()
                 .map(|space| space.index_bits)
         };
-        if chain.len() < MAX_CHAIN
+        // The cast of null may be a valid pointer.
+        let base = function.values[chain[chain.len() - 1]]
+            .definition
+            .memory_op();
+        if matches!(base, Some(MemoryOp::Alloca { .. } | MemoryOp::Global(_)))
+            && chain.len() < MAX_CHAIN
             && chain.iter().any(|id| cast_operand(function, *id).is_some())
             && chain
                 .iter()

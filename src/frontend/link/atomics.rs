@@ -159,7 +159,10 @@ fn merge_fences(function: &mut Function) {
             let fence = |id: ValueId| {
                 Atomic::at(function, id).filter(|it| it.opcode == AccessOpcode::Fence)
             };
-            if let (Some(first), Some(second)) = (fence(pair[0]), fence(pair[1])) {
+            if let (Some(first), Some(second)) = (fence(pair[0]), fence(pair[1]))
+// In this order, what the second acquires is not released.
+&& [first, second].map(|it| it.qualifiers.ordering) != [Ordering::RELEASE, Ordering::ACQUIRE]
+            {
                 second.strengthen(function, first.qualifiers);
                 function.remove(first.id);
             }

@@ -1,8 +1,9 @@
 //! `inrange` and `!invariant.group`, which state facts about vtables that no rung uses. The target may have them
 //! only as the source does.
 
-use crate::ir::{ApproximationKind, Direction, Function, MemoryOp, Side, ValueId};
+use crate::ir::{ApproximationKind, Cell, Direction, Function, Global, MemoryOp, Side, ValueId};
 use std::ops::Range;
+use std::sync::Arc;
 
 pub fn has_claims(function: &Function) -> bool {
     first_invariant_group(function).is_some() || ranges(function).next().is_some()
@@ -45,8 +46,16 @@ fn ranges(function: &Function) -> impl Iterator<Item = Restricted<'_>> {
     })
 }
 
+/// Whether a constant is only ever the value of a store, as the address of a vtable is in a constructor.
+fn is_only_stored(function: &Function, constant: ValueId) -> bool {
+    let stores = function
+        .memory_instructions()
+        .filter(|(_, it)| matches!(it.op, MemoryOp::Store(_)) && it.operands[0] == constant);
+    stores.count() == function.use_counts()[constant]
+}
+
 /// Whether each pointer that the source makes into this part of the global is restricted at least as much.
-fn is_implied(source: &Function, claim: &Restricted<'_>) -> bool {
+fn is_implied(source: &Function, target: &Function, claim: &Restricted<'_>) -> bool {
     let restricted = Vec::from_iter(ranges(source).filter(|it| it.global == claim.global));
     let is_global = |id: &ValueId| {
         source
@@ -62,13 +71,21 @@ fn is_implied(source: &Function, claim: &Restricted<'_>) -> bool {
     let mut operands = users
         .flat_map(|id| source.values[id].definition.operands())
         .chain(source.returned_values());
+    // A pointer that the target computes with may stand for any of the source. One that it only stores stands for its equal.
+    let is_stored = is_only_stored(target, claim.id);
     let near = Vec::from_iter(
         restricted
             .iter()
-            .filter(|it| (it.bytes.start..=it.bytes.end).contains(&claim.offset)),
+            .filter(|it| !is_stored || it.offset == claim.offset),
     );
+    let is_held = |global: &Arc<Global>| {
+        global.contents.iter().flatten().any(
+            |cell| matches!(cell, Cell::Address { global, .. } if Some(&**global) == claim.global),
+        )
+    };
     claim.global.is_some()
         && !operands.any(|id| is_global(&id))
+        && (is_stored || !source.globals.iter().any(is_held))
         && !near.is_empty()
         && near
             .iter()
@@ -94,7 +111,7 @@ pub fn mark_unproved(functions: &mut [Function; 2]) {
     }
     let [source, target] = functions;
     let unproved = ranges(target)
-        .find(|claim| !is_implied(source, claim))
+        .find(|claim| !is_implied(source, target, claim))
         .map(|claim| claim.id);
     if let Some(id) = unproved {
         let place = format!("only the target has `{}`", target.operand_text(id));

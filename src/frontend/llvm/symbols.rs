@@ -176,7 +176,8 @@ fn contents<'m>(layout: &Layout<'m>, constant: ffi::Value<'m>) -> Contents {
         ValueKind::LLVMUndefValueValueKind => return Contents::Bytes(vec![(Cell::Undef, size)]),
         _ => {}
     }
-    if size <= MAX_CONSTANT_BYTES {
+    // Bytes would lose an `inrange`.
+    if size <= MAX_CONSTANT_BYTES && !constant.text().contains(" inrange(") {
         let mut cells = vec![Cell::Undef; size as usize];
         if initialisers::lay_out(layout, constant, &mut cells, &mut Vec::new()).is_ok() {
             let runs = cells.chunk_by(|cell, next| cell == next);

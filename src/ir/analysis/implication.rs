@@ -398,5 +398,6 @@ impl Implies for Global {
             && (self.is_sized || !weaker.is_sized)
             && (weaker.may_be_null || !self.may_be_null)
             && (weaker.may_be_merged || !self.may_be_merged)
+            && (!self.text.contains(" inrange(") || self.in_ranges().eq(weaker.in_ranges()))
     }
 }

@@ -2,7 +2,8 @@
 //! placement. The rungs cannot choose, because they give an object the same address in both functions.
 
 use crate::ir::{
-    BlockId, Definition, Flags, Function, MemoryOp, OffsetFlags, Op, Pair, Scalar, Type, ValueId,
+    BlockId, BlockOrder, Definition, Flags, Function, MemoryInstruction, MemoryOp, OffsetFlags, Op,
+    Pair, Scalar, Type, ValueId,
 };
 use crate::proof::Proof;
 use crate::proof::verdict::{Report, Rule};
@@ -59,6 +60,17 @@ fn is_on_heap(function: &Function, id: ValueId) -> bool {
     )
 }
 
+/// Whether an allocation is a new one, of a constant size that fits and with a valid alignment.
+fn can_succeed(function: &Function, allocation: &MemoryInstruction) -> bool {
+    match Vec::from_iter(allocation.operands.iter().map(|it| function.literal(*it)))[..] {
+        [Some(count), Some(size), Some(align)] => {
+            align.is_power_of_two()
+                && count.saturating_mul(size).max(align) < 1 << (MIN_POINTER_BITS - 2)
+        }
+        _ => false,
+    }
+}
+
 /// If nothing shows an object's address but tests for equality with other pointers: each test, and whether it is `ne`.
 /// They run at most once each, so some address makes all of them find a difference.
 fn only_comparisons(function: &Function, object: ValueId) -> Option<Vec<(ValueId, bool)>> {
@@ -66,14 +78,14 @@ fn only_comparisons(function: &Function, object: ValueId) -> Option<Vec<(ValueId
         return None;
     };
     let space = function.values[object].ty.space()?;
-    if allocation.frees()
+    if is_on_heap(function, object) && !can_succeed(function, allocation)
         || space.bits < MIN_POINTER_BITS
-        || crate::ir::BlockOrder::of(function).has_cycle()
+        || BlockOrder::of(function).has_cycle()
     {
         return None;
     }
     let (mut based, mut comparisons) = (FxHashSet::from_iter([object]), Vec::new());
-    let blocks = crate::ir::BlockOrder::of(function).blocks;
+    let blocks = BlockOrder::of(function).blocks;
     for id in blocks
         .iter()
         .flat_map(|block| function.blocks[*block].body.clone())

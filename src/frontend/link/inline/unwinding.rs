@@ -1,8 +1,10 @@
 //! Sends the exceptions of a body that has replaced an `invoke` to the landing pad of that `invoke`, as
 //! "Exception Handling in LLVM" describes for inlining.
 
+use crate::frontend::link::builder::Builder;
 use crate::ir::{
-    BlockId, CallForm, Definition, Flags, FnAttributes, Function, Terminator, ValueId,
+    Block, BlockId, CallForm, Definition, Flags, FnAttributes, Function, MemoryOp, Terminator,
+    Type, ValueId,
 };
 
 /// The body's blocks are those from `entry` on. The phis of `pad` have the values for the `invoke` in their arms
@@ -27,21 +29,26 @@ pub fn redirect(function: &mut Function, entry: BlockId, after: BlockId, pad: Bl
             );
         }
     }
+    let locals = hoist_allocas(function, entry);
     let mut resumes = Vec::new();
     for block in blocks {
         add_clauses(function, block, landing);
         let mut last = block;
         while let Some(place) = first_unwinding_call(function, last) {
             let normal = function.split_block(last, place + 1);
-            function.blocks[last].terminator = Terminator::Invoke {
-                normal,
-                unwind: pad,
-            };
-            for (phi, value) in phis.iter().zip(&incoming) {
-                if let Definition::Phi(arms, _) = &mut function.values[*phi].definition {
-                    arms.push((last, *value));
+            let unwind = if locals.is_empty() {
+                for (phi, value) in phis.iter().zip(&incoming) {
+                    if let Definition::Phi(arms, _) = &mut function.values[*phi].definition {
+                        arms.push((last, *value));
+                    }
                 }
-            }
+                pad
+            } else {
+                let (cleanup, exception) = add_pad_like(function, landing);
+                resumes.push((cleanup, exception));
+                cleanup
+            };
+            function.blocks[last].terminator = Terminator::Invoke { normal, unwind };
             last = normal;
         }
         if let Terminator::Resume(exception) = function.blocks[last].terminator {
@@ -65,8 +72,40 @@ pub fn redirect(function: &mut Function, entry: BlockId, after: BlockId, pad: Bl
     }
     function.blocks[handler].body.splice(..0, head);
     for (from, _) in resumes {
+        for local in &locals {
+            let end = function.blocks[from].body.len();
+            Builder::at(function, from, end).memory(MemoryOp::LifetimeEnd, &[*local], Type::Void);
+        }
         function.blocks[from].terminator = Terminator::Jump(handler);
     }
+}
+
+/// Returns the body's `alloca`s of a fixed size, which end when it unwinds, after moving them before its first call.
+fn hoist_allocas(function: &mut Function, entry: BlockId) -> Vec<ValueId> {
+    let is_fixed = |id: &ValueId| {
+        let definition = &function.values[*id].definition;
+        definition.is_alloca() && function.literal(definition.operands()[0]).is_some()
+    };
+    let (locals, rest): (Vec<_>, Vec<_>) = function.blocks[entry]
+        .body
+        .iter()
+        .copied()
+        .partition(is_fixed);
+    function.blocks[entry].body = [&locals[..], &rest].concat();
+    locals
+}
+
+/// A new block that holds only a copy of `landing`, and that copy.
+fn add_pad_like(function: &mut Function, landing: ValueId) -> (BlockId, ValueId) {
+    let (block, value) = (
+        function.blocks.push(Block::default()),
+        function.values[landing].clone(),
+    );
+    function.labels.push(format!("cleanup.{}", block.index()));
+    (
+        block,
+        Builder::at(function, block, 0).add(value.ty, value.definition),
+    )
 }
 
 /// A landing pad of the body must also be entered for what the caller's `landing` catches.

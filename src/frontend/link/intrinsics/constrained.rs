@@ -232,10 +232,12 @@ pub fn resolve(functions: &mut [Function; 2], deferral: &Deferral) {
     if Side::BOTH.into_iter().all(is_deferred) {
         return;
     }
-    let reads_mode = all.iter().flatten().any(|it| {
-        it.mode
-            .is_some_and(|mode| mode != Some(Rounding::default()))
-    });
+    // A source that only states the default mode is correct in no other. The target's statements must be checked.
+    let reads_mode = all[Side::Target].iter().any(|it| it.mode.is_some())
+        || all[Side::Source].iter().any(|it| {
+            it.mode
+                .is_some_and(|mode| mode != Some(Rounding::default()))
+        });
     // Plain arithmetic is as with `fpexcept.ignore`, which states that nothing reads the exceptions.
     let source_ignores = all[Side::Source]
         .iter()
@@ -262,6 +264,8 @@ pub fn resolve(functions: &mut [Function; 2], deferral: &Deferral) {
                         b.op(Op::And, &[all, kept])
                     }
                 };
+                // An operation on poison may raise anything, but takes back nothing.
+                let raised = b.freeze(raised);
                 let earlier = b.load(pending, EXCEPTIONS, Access::aligned(1));
                 let all = b.op(Op::Or, &[earlier, raised]);
                 b.store(all, pending, Access::aligned(1));
@@ -313,7 +317,16 @@ fn raise_before_observers(function: &mut Function, pending: ValueId) {
                 .fn_attributes
                 .contains(untouched | FnAttributes::NOUNWIND)
     };
-    for id in Vec::from_iter(function.calls().filter(may_observe).map(|(id, _)| id)) {
+    let traps = function
+        .instructions()
+        .filter(|id| function.values[*id].definition == Definition::Trap);
+    for id in Vec::from_iter(
+        function
+            .calls()
+            .filter(may_observe)
+            .map(|(id, _)| id)
+            .chain(traps),
+    ) {
         let (block, place) = function.locate(id).expect("a call is in a block");
         raise(Builder::at(function, block, place));
     }

@@ -30,11 +30,12 @@ pub fn resolve(functions: &mut [Function; 2]) {
             source.remove(id);
         }
     }
-    for function in functions {
-        if !has_groups {
-            look_through_barriers(function);
-        }
-        remove_unread_argument_lists(function);
+    if !has_groups {
+        functions.iter_mut().for_each(look_through_barriers);
+    }
+    // Those of the target may be undefined, so they stay, and must match those of the source.
+    if unread_list_writers(&functions[Side::Target]).is_empty() {
+        remove_unread_argument_lists(&mut functions[Side::Source]);
     }
 }
 
@@ -87,29 +88,31 @@ fn look_through_barriers(function: &mut Function) {
     }
 }
 
-/// Removes `va_start`, `va_copy` and `va_end` of a list in an `alloca` that nothing reads.
 fn remove_unread_argument_lists(function: &mut Function) {
-    loop {
-        let mut writers = Intrinsic::all(function);
-        writers.retain(|it| {
-            matches!(&*it.name, "va_start" | "va_copy" | "va_end") && !it.has_value_attributes()
-        });
-        let uses = function.use_counts();
-        let is_unread = |list: ValueId| {
-            let markers = function.memory_instructions().filter(|(_, it)| {
-                matches!(it.op, MemoryOp::LifetimeStart | MemoryOp::LifetimeEnd)
-                    && it.operands[0] == list
-            });
-            let writes = writers.iter().filter(|it| it.call.operands[0] == list);
-            function.values[list].definition.is_alloca()
-                && uses[list] == markers.count() + writes.count()
-        };
-        let unread = Vec::from_iter(writers.iter().filter(|it| is_unread(it.call.operands[0])));
-        if unread.is_empty() {
-            return;
-        }
-        for writer in unread {
-            originals::replace(function, writer.id, None);
-        }
+    while let Some(writer) = unread_list_writers(function).pop() {
+        originals::replace(function, writer, None);
     }
+}
+
+/// Each `va_start`, `va_copy` and `va_end` of a list in an `alloca` that nothing reads.
+fn unread_list_writers(function: &Function) -> Vec<ValueId> {
+    let mut writers = Intrinsic::all(function);
+    writers.retain(|it| {
+        matches!(&*it.name, "va_start" | "va_copy" | "va_end") && !it.has_value_attributes()
+    });
+    let uses = function.use_counts();
+    let is_unread = |list: ValueId| {
+        let markers = function.memory_instructions().filter(|(_, it)| {
+            matches!(it.op, MemoryOp::LifetimeStart | MemoryOp::LifetimeEnd)
+                && it.operands[0] == list
+        });
+        let writes = writers.iter().filter(|it| it.call.operands[0] == list);
+        function.values[list].definition.is_alloca()
+            && uses[list] == markers.count() + writes.count()
+    };
+    writers
+        .iter()
+        .filter(|it| is_unread(it.call.operands[0]))
+        .map(|it| it.id)
+        .collect()
 }

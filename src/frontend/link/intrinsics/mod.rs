@@ -22,8 +22,8 @@ use super::deferral::Deferral;
 use super::{direction_of, library};
 use crate::frontend::llvm::without_type_suffixes;
 use crate::ir::{
-    Block, Call, CallAttributes, CallSite, Definition, Flags, Function, Parameter, Side,
-    Terminator, Type, ValueId,
+    ApproximationKind, Block, Call, CallAttributes, CallSite, Definition, Direction, Flags,
+    Function, Parameter, Side, Terminator, Type, ValueId,
 };
 
 /// Gives a body for a call of a processor's intrinsic, which has the name.
@@ -125,6 +125,11 @@ impl Intrinsic {
 pub fn resolve(functions: &mut [Function; 2], deferral: &Deferral, lift: Lift) {
     markers::resolve(functions);
     constrained::resolve(functions, deferral);
+    // In a target of its own, the call could also be lowered before the size is known.
+    let source_asks_size = Intrinsic::all(&functions[Side::Source])
+        .iter()
+        .any(|it| it.name == "objectsize");
+    let is_changed = !functions[Side::Source].is_identical_to(&functions[Side::Target]);
     for side in Side::BOTH {
         let function = &mut functions[side];
         stack::resolve(function, side);
@@ -134,7 +139,7 @@ pub fn resolve(functions: &mut [Function; 2], deferral: &Deferral, lift: Lift) {
                 "load.relative" => queries::load_relative(function, &intrinsic),
                 "is.constant" => queries::is_constant(function, &intrinsic, side),
                 _ if deferral.has_call(function, call) => {}
-                "objectsize" => queries::object_size(function, &intrinsic),
+                "objectsize" if source_asks_size => queries::object_size(function, &intrinsic),
                 _ if call.flags != Flags::NONE => {}
                 _ => {
                     let body =
@@ -146,5 +151,28 @@ pub fn resolve(functions: &mut [Function; 2], deferral: &Deferral, lift: Lift) {
             }
         }
         queries::mark_unread_tables(function, side);
+    }
+    if is_changed {
+        mark_unchecked_lengths(&mut functions[Side::Target]);
+    }
+}
+
+/// The attributes of a `vp` intrinsic do not say that too great a length is undefined.
+fn mark_unchecked_lengths(target: &mut Function) {
+    let mut intrinsics = target
+        .calls()
+        .filter_map(|(id, _)| Intrinsic::at(target, id));
+    let unchecked = intrinsics.find(|it| {
+        it.name
+            .trim_start_matches("experimental.")
+            .starts_with("vp.")
+    });
+    drop(intrinsics);
+    if let Some(Intrinsic { id, .. }) = unchecked {
+        target.approximate(
+            ApproximationKind::Attribute,
+            Direction::BlocksProof,
+            target.place_of(id),
+        );
     }
 }

@@ -1,7 +1,7 @@
 //! The intrinsics whose result depends on what LLVM can find out about their operands.
 //!
-//! Each is a choice among the results that the LangRef allows. The source chooses only among those that LLVM may give
-//! it, since a choice that made it undefined would allow anything.
+//! A run chooses only among the results that LLVM may give, and not among all that the LangRef allows,
+//! since a choice that made it undefined would allow anything.
 
 use super::Intrinsic;
 use crate::frontend::link::builder::Builder;
@@ -11,7 +11,7 @@ use crate::ir::{
     ValueId,
 };
 
-/// `llvm.objectsize`: a bound on the bytes from the pointer to the end of its object.
+/// `llvm.objectsize`: the bytes from the pointer to the end of its object. Where rungs knows them, so does LLVM.
 pub fn object_size(function: &mut Function, intrinsic: &Intrinsic) {
     let Intrinsic { id, call, .. } = intrinsic;
     let [is_minimum, null_is_unknown] =
@@ -34,10 +34,7 @@ pub fn object_size(function: &mut Function, intrinsic: &Intrinsic) {
     // Where rungs does not know the object, the call stands for what a later pass finds.
     let answer = b.poison(&ty);
     let result = match known {
-        Some(size) => {
-            let any = b.any(&ty);
-            b.op(if is_minimum { Op::UMin } else { Op::UMax }, &[size, any])
-        }
+        Some(size) => size,
         None => {
             let gives_up = b.any(&Type::Int(1));
             b.select(gives_up, unknown, answer)

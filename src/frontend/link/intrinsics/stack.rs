@@ -59,7 +59,14 @@ fn freed_objects(
         let while_alive = reachable(function, alloca, &stops);
         for (at, &(restore, save)) in restores.iter().enumerate() {
             if stops.contains(&restore) && while_alive.contains(&restore) {
-                if while_alive.contains(&alloca)
+                // A marker would bring the object back to life.
+                let restarts = |id: &ValueId| {
+                    let definition = &function.values[*id].definition;
+                    definition.memory_op() == Some(&MemoryOp::LifetimeStart)
+                        && definition.operands()[0] == alloca
+                };
+                if reachable(function, restore, &[alloca]).iter().any(restarts)
+                    || while_alive.contains(&alloca)
                     || while_alive.contains(&save)
                     || !is_between(function, save, alloca, restore)
                 {

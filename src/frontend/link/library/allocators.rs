@@ -131,6 +131,15 @@ pub fn for_call(
         return None;
     }
 
+    // The tag of a `nothrow` form is no operand.
+    if name.ends_with("nothrow_t")
+        && !site.arguments[1].constrains_nothing()
+        && function
+            .global_at(call.operands[1])
+            .is_none_or(|tag| tag.name != "_ZSt7nothrow")
+    {
+        return None;
+    }
     let argument_attributes = std::mem::take(&mut site.arguments);
     let mut values = Vec::new();
     for operand in operands {

@@ -149,6 +149,7 @@ fn has_false_attribute(function: &Function, id: ValueId, call: &Call, name: &str
         returns_first || plain.ends_with("cpy") || is_in("bzero sprintf snprintf", plain);
     let has_end_pointer = name.starts_with("strto");
     let allocates = name.ends_with("dup") || name.starts_with("_Zn");
+    let has_range = comparisons::has_range(function, call);
     // `at` counts only the pointer arguments.
     let false_usage = |at: usize| {
         let is_written = if at == 0 {
@@ -192,7 +193,9 @@ fn has_false_attribute(function: &Function, id: ValueId, call: &Call, name: &str
             && attributes
                 .fn_attributes
                 .contains(FnAttributes::WRITES_NO_INACCESSIBLE)
-        || is_only_replaced(name) && attributes.fn_attributes.intersects(FnAttributes::MEMORY)
+        // A stream has a lock and may have hooks, and `operator new` may run a handler.
+|| is_only_replaced(name) && (has_range || attributes.fn_attributes.intersects(FnAttributes::MEMORY | FnAttributes::NOSYNC | FnAttributes::NOCALLBACK))
+|| name.starts_with("_Zn") && attributes.fn_attributes.intersects(FnAttributes::NOFREE | FnAttributes::NOSYNC | FnAttributes::NOCALLBACK)
         || attributes
             .fn_attributes
             .contains(FnAttributes::SPECULATABLE)

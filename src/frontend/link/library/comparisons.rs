@@ -17,22 +17,26 @@ pub fn has_unspecified_magnitude(name: &str) -> bool {
     name.ends_with("cmp") || name.starts_with("is")
 }
 
+/// Whether the call or its callee limits the result to a range.
+pub fn has_range(function: &Function, call: &Call) -> bool {
+    call.site.result.range.is_some()
+        || !call.site.ranges.is_empty()
+        || function
+            .called(call)
+            .is_some_and(|(_, declaration)| declaration.result.range.is_some())
+}
+
 /// The helpers in `library.ll` whose choice of a result no use of the call `id` can observe.
 pub fn unobservable_choices(
     function: &Function,
     id: ValueId,
     call: &Call,
 ) -> &'static [&'static str] {
-    let has_range = call.site.result.range.is_some()
-        || !call.site.ranges.is_empty()
-        || function
-            .called(call)
-            .is_some_and(|(_, declaration)| declaration.result.range.is_some());
     let tests: Vec<Test> = function
         .instructions()
         .filter_map(|user| test_of(function, user, id))
         .collect();
-    if has_range || tests.len() < function.use_counts()[id] {
+    if has_range(function, call) || tests.len() < function.use_counts()[id] {
         &[]
     } else if tests.contains(&Test::Sign) {
         &["..signed"]

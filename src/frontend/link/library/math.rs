@@ -5,9 +5,10 @@ use super::names::{EXACT, WITH_ERRNO, is_in};
 use crate::frontend::link::builder::{Builder, classes};
 use crate::frontend::link::originals;
 use crate::ir::{
-    Builtin, Call, Compute, Definition, Flag, FnAttributes, Form, Format, Function, Op, Type,
-    ValueId,
+    Aliasing, Builtin, Call, Compute, Definition, Flag, FnAttributes, Form, Format, Function, Op,
+    Type, ValueId,
 };
+use std::sync::Arc;
 
 /// A call that means the same as an operation.
 pub struct MathCall {
@@ -82,16 +83,29 @@ impl MathCall {
         let sets_errno =
             self.may_set_errno && !(self.is_approximate() && ignores_errno_of_approximations);
         let (op, operands) = (self.compute.op, self.compute.operands.clone());
+        let aliasing = function.call_at(id).site.aliasing.clone();
         originals::record_call(function, id);
         function.values[id].definition = Definition::Compute(self.compute);
         if sets_errno {
-            set_errno(&mut Builder::after(function, id), op, &operands, id);
+            set_errno(
+                &mut Builder::after(function, id),
+                op,
+                &operands,
+                id,
+                aliasing,
+            );
         }
     }
 }
 
-/// C, "Treatment of error conditions". Only the exponentials are taken to report an underflow, as in glibc.
-fn set_errno(b: &mut Builder<'_>, op: Op, operands: &[ValueId], result: ValueId) {
+/// C, "Treatment of error conditions". Only the exponentials and `atan2` are taken to report an underflow, as in glibc.
+fn set_errno(
+    b: &mut Builder<'_>,
+    op: Op,
+    operands: &[ValueId],
+    result: ValueId,
+    aliasing: Option<Arc<Aliasing>>,
+) {
     let floats = Vec::from_iter(
         operands
             .iter()
@@ -116,10 +130,10 @@ fn set_errno(b: &mut Builder<'_>, op: Op, operands: &[ValueId], result: ValueId)
     }
     if matches!(
         op,
-        Exp | Exp2 | Exp10 | LdExp | SinH | CosH | Pow | Log | Log2 | Log10 | Fma
+        Exp | Exp2 | Exp10 | LdExp | SinH | CosH | Pow | Log | Log2 | Log10 | Fma | ATan2
     ) {
         let mut is_out_of_range = gives_from(b, classes::INFINITE, classes::FINITE);
-        if matches!(op, Exp | Exp2 | Exp10 | LdExp | Pow) {
+        if matches!(op, Exp | Exp2 | Exp10 | LdExp | Pow | ATan2) {
             let underflows = gives_from(b, classes::ZERO, classes::FINITE & !classes::ZERO);
             is_out_of_range = b.op(Or, &[is_out_of_range, underflows]);
         }
@@ -129,7 +143,10 @@ fn set_errno(b: &mut Builder<'_>, op: Op, operands: &[ValueId], result: ValueId)
         let happens = b.freeze(happens);
         b.only_if(happens, |b| {
             let kind = b.constant(&Type::Int(1), is_domain_error.into());
-            b.builtin(Builtin::SetErrno, &[kind], Type::Void);
+            let write = b.builtin(Builtin::SetErrno, &[kind], Type::Void);
+            if let Some(site) = b.function.values[write].definition.site_mut() {
+                site.aliasing = aliasing.clone();
+            }
         });
     }
 }

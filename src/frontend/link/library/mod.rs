@@ -37,7 +37,7 @@ const MAX_DEPTH: u64 = 64;
 
 pub struct Library<'d> {
     deferral: &'d Deferral,
-    /// The source calls a math function with `afn`, and so states that `errno` does not matter after such a call.
+    /// `errno` does not matter after a call of a math function with `afn`, unless the target has added one.
     ignores_errno_of_approximations: bool,
     /// How deep a recursive body is unrolled. It is the same for both functions, so that the calls
     /// that remain can match.
@@ -48,19 +48,23 @@ pub struct Library<'d> {
 impl<'d> Library<'d> {
     pub fn for_functions(functions: &[Function; 2], deferral: &'d Deferral) -> Library<'d> {
         let [source, target] = functions;
-        let math_call = |(id, call): (ValueId, &Call)| {
-            MathCall::of(source, id, call, builtin_name(source, call)?)
-        };
+        let [in_source, in_target] = [source, target].map(|function| {
+            let math_call = |(id, call): (ValueId, &Call)| {
+                MathCall::of(function, id, call, builtin_name(function, call)?)
+            };
+            function
+                .calls()
+                .filter_map(math_call)
+                .filter(MathCall::is_approximate)
+                .count()
+        });
         let sees_magnitude = target.calls().any(|(id, call)| {
             builtin_name(target, call).is_some_and(comparisons::has_unspecified_magnitude)
                 && comparisons::unobservable_choices(target, id, call).is_empty()
         });
         Library {
             deferral,
-            ignores_errno_of_approximations: source
-                .calls()
-                .filter_map(math_call)
-                .any(|it| it.is_approximate()),
+            ignores_errno_of_approximations: in_source >= in_target,
             depth: functions.iter().map(depth_needed).fold(MIN_DEPTH, u64::max),
             bodies: Bodies::new(
                 sees_magnitude,

@@ -3,10 +3,10 @@
 
 use super::names::is_only_replaced;
 use super::specialised::{data, string};
-use crate::frontend::link::originals;
+use crate::frontend::link::{builder::Builder, originals};
 use crate::ir::{
-    Attributes, Call, CallForm, Cell, Definition, FnAttributes, Function, Type, Usage, ValueId,
-    quoted,
+    Access, Attributes, Call, CallForm, Cell, Definition, FnAttributes, Function, Type, Usage,
+    ValueId, quoted,
 };
 use rustc_hash::FxHashMap;
 
@@ -83,8 +83,7 @@ fn has_false_attribute(
     };
     let site = &call.site;
     let attributes = function.call_attributes(id, call);
-    site.result.range.is_some()
-        || !site.ranges.is_empty()
+    super::comparisons::has_range(function, call)
         || site.aliasing.is_some()
         || !attributes.initializes.is_empty()
         || attributes
@@ -137,6 +136,10 @@ pub fn resolve(
     }
     originals::record_call(function, id);
     if text.is_empty() && stream.is_none_or(|at| call.site.arguments[at].constrains_nothing()) {
+        // It prints nothing, but the stream must exist.
+        if let Some(at) = stream {
+            Builder::before(function, id).load(call.operands[at], Type::Int(8), Access::aligned(1));
+        }
         function.remove(id);
         return true;
     }

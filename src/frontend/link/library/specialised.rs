@@ -57,7 +57,8 @@ pub fn body_text(
         }
         "sprintf" | "snprintf" | "__sprintf_chk" | "__snprintf_chk" => formatted(name, &arguments)?,
         _ if rewrites_output && function.use_counts()[id] == 0 => {
-            output(name, &arguments)? + "\nret $result poison"
+            // The result is unused, but may be `noundef`.
+            output(name, &arguments)? + "\nret $result 0"
         }
         _ => return None,
     };
@@ -76,13 +77,27 @@ pub fn body_text(
     ))
 }
 
+/// An instruction that is undefined unless this argument is a string, for a body that need not read it.
+fn requiring_string(at: usize) -> String {
+    format!("call $size @\"$self.strlen\"(ptr %{at}) $reads\n")
+}
+
 fn span(name: &str, arguments: &Arguments<'_>) -> Option<String> {
     if arguments.ids.len() != 2 {
         return None;
     }
     let is_empty = arguments.string(0).is_some_and(|it| it.is_empty());
     let distance = match (name, arguments.string(1).as_deref()) {
-        (_, None) if is_empty => "add $size 0, 0".into(),
+        (_, None) if is_empty => {
+            return Some(
+                requiring_string(1)
+                    + if name == "strpbrk" {
+                        "ret ptr null"
+                    } else {
+                        "ret $size 0"
+                    },
+            );
+        }
         ("strpbrk", Some([byte])) => {
             return Some(format!(
                 "%result = call ptr @\"$self.strchr\"(ptr %0, i32 {byte}) $reads\nret ptr %result"
@@ -119,8 +134,9 @@ fn substring(arguments: &Arguments<'_>) -> Option<String> {
         return None;
     };
     let result = match (arguments.string(0), arguments.string(1).as_deref()) {
-        _ if haystack == needle => "getelementptr i8, ptr %0, i32 0".into(),
-        (_, Some([])) => "getelementptr i8, ptr %0, i32 0".into(),
+        (_, part) if haystack == needle || matches!(part, Some([])) => {
+            return Some(requiring_string(0) + "ret ptr %0");
+        }
         (_, Some([byte])) => format!("call ptr @\"$self.strchr\"(ptr %0, i32 {byte}) $reads"),
         (Some(text), Some(part)) => match text.windows(part.len()).position(|it| it == part) {
             Some(at) => format!("getelementptr i8, ptr %0, i32 {at}"),

@@ -80,6 +80,14 @@ pub fn encode(name: &str, signature: &Signature<'_>) -> Option<Encoded> {
     {
         return None;
     }
+    // SSSE3 also has forms on the registers of MMX.
+    if signature
+        .arguments
+        .iter()
+        .any(|ty| ty.is_vector() && bits_in(ty) < 128)
+    {
+        return None;
+    }
     let name = [".128", ".256", ".32", ".64"]
         .iter()
         .fold(name, |name, width| name.trim_end_matches(width));

@@ -31,12 +31,13 @@ pub fn may_replace(
         .iter()
         .filter(|flag| old_rounded.iter().all(|it| it.flags.has(*flag)))
         .collect::<Flags>();
-    // Whether `nnan` and `ninf` are right is a matter of values.
+    // On the last operation, `nnan` and `ninf` also rule out a NaN or an overflow on the way there.
+    let of_last = old.operations().first()?.flags;
     let has_new_flag = |operation: &&Operation| {
         operation
             .flags
             .iter()
-            .any(|it| !matches!(it, Flag::Nnan | Flag::Ninf) && !common.has(it))
+            .any(|it| !(common.has(it) || matches!(it, Flag::Nnan | Flag::Ninf) && of_last.has(it)))
     };
     let old_leaves = old.leaves();
     let is_plain = !new.operations().iter().any(has_new_flag)
