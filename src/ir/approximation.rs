@@ -31,6 +31,8 @@ pub enum ApproximationKind {
     InvariantGroup,
     InRange,
     StackRestore,
+    VectorLength,
+    RelativeTable,
     IsConstant,
     ParallelLoop,
     Convergence,
@@ -61,6 +63,8 @@ impl ApproximationKind {
             ApproximationKind::InvariantGroup => "`!invariant.group`",
             ApproximationKind::InRange => "`inrange`",
             ApproximationKind::StackRestore => "which objects `llvm.stackrestore` frees",
+            ApproximationKind::VectorLength => "the length of this `vp` intrinsic",
+            ApproximationKind::RelativeTable => "which entry of a relative table it reads",
             ApproximationKind::IsConstant => "which values LLVM can find to be constant",
             ApproximationKind::ParallelLoop => "`llvm.loop.parallel_accesses`",
             ApproximationKind::Convergence => {

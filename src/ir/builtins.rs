@@ -2,7 +2,8 @@
 
 use super::{FnAttributes, Usage};
 
-/// The first two are instructions whose result the LangRef leaves to the target. Linking adds the others.
+/// The first two are instructions whose result the LangRef leaves to the target. Linking adds the
+/// others.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Builtin {
     VaArg,

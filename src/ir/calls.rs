@@ -161,9 +161,11 @@ pub struct CallSite {
     pub ranges: Vec<Range>,
     /// The last operand of `llvm.expect.with.probability`, as printed.
     pub probability: Option<String>,
-    /// The arguments of an intrinsic that are strings of metadata, each with its position among all.
+    /// The arguments of an intrinsic that are strings of metadata, each with its position among
+    /// all.
     pub metadata: Vec<(usize, String)>,
-    /// `!callees`: the names of the functions that an indirect call may call. Empty when there is none.
+    /// `!callees`: the names of the functions that an indirect call may call. Empty when there is
+    /// none.
     pub callees: Vec<String>,
     /// `tail` or `musttail`, on a call that can access memory.
     pub is_tail: bool,

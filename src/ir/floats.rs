@@ -8,8 +8,9 @@ pub enum Format {
     Single,
     Double,
     Quad,
-    /// Unlike the others, it stores the integer bit of its significand. An encoding in which that bit
-    /// contradicts the exponent reads as it does on the x87: a pseudo-denormal as a number, and any other as a NaN.
+    /// Unlike the others, it stores the integer bit of its significand. An encoding in which that
+    /// bit contradicts the exponent reads as it does on the x87: a pseudo-denormal as a number, and
+    /// any other as a NaN.
     X87,
 }
 

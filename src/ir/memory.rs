@@ -80,7 +80,8 @@ pub enum MemoryOp {
         family: Family,
         is_zeroed: bool,
     },
-    /// A deallocation. The operand is the pointer, followed by the size and the alignment if they are passed.
+    /// A deallocation. The operand is the pointer, followed by the size and the alignment if they
+    /// are passed.
     Free(Family),
     /// An intrinsic that is only a hint to passes. If its site has alias scopes, it is
     /// `llvm.experimental.noalias.scope.decl`, and starts a new instance of each.

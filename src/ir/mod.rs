@@ -62,8 +62,9 @@
 //!
 //! # Adding an intrinsic
 //!
-//! `Intrinsic::recognise` in `frontend/llvm/lower/intrinsics.rs` finds an intrinsic by name. One that it
-//! does not know is a call, to which `frontend/link/intrinsics` may give a meaning in terms of other instructions.
+//! `Intrinsic::recognise` in `frontend/llvm/lower/intrinsics.rs` finds an intrinsic by name. One
+//! that it does not know is a call, to which `frontend/link/intrinsics` may give a meaning in terms
+//! of other instructions.
 //!
 //! For one on scalars:
 //!

@@ -249,7 +249,7 @@ impl PairChecker<'_> {
 
     /// Runs the rungs on one linked pair.
     fn validate(&self, linked: &Linked, budget: Budget) -> Report {
-        let by_rewrites = self.prove_by_rewrites(linked, &budget);
+        let by_rewrites = self.prove_with_refined_source(linked, &budget);
         let mut validation = Validation::new(linked, self.setup, budget);
         match by_rewrites {
             Some((proof, report)) => validation.accept(proof, report),
@@ -258,8 +258,13 @@ impl PairChecker<'_> {
         validation.finish(&self.programs, blank(self.case))
     }
 
-    /// A proof whose premise has another source, which the source may behave as, with the report on that premise.
-    fn prove_by_rewrites(&self, linked: &Linked, budget: &Budget) -> Option<(Proof, Report)> {
+    /// A proof whose premise has another source, which the source may behave as, with the report on
+    /// that premise.
+    fn prove_with_refined_source(
+        &self,
+        linked: &Linked,
+        budget: &Budget,
+    ) -> Option<(Proof, Report)> {
         let Setup {
             options, search, ..
         } = self.setup;

@@ -186,16 +186,13 @@ fn approximation_of(function: &Function, id: ValueId) -> Option<Limit> {
     }
 }
 
-/// Why the solver could decide only an approximation of the pair. `doubt` is the instruction at which the model
-/// could not follow its counterexample. Without one, this names the first that rungs approximates.
-pub fn likeliest_approximation(pair: &Pair, doubt: Option<(Side, ValueId)>) -> Obstacle {
-    let at = |limit: Limit, function: &Function, id: ValueId| {
-        Obstacle::at(
-            limit,
-            function.place_of(function.library_calls.get(&id).copied().unwrap_or(id)),
-        )
-    };
-    if let Some((side, id)) = doubt {
+/// Why the solver could decide only an approximation of the pair. `approximated` is the instruction
+/// at which the model could not follow its counterexample. Without one, this names the first that
+/// rungs approximates.
+pub fn likeliest_approximation(pair: &Pair, approximated: Option<(Side, ValueId)>) -> Obstacle {
+    let at =
+        |limit: Limit, function: &Function, id: ValueId| Obstacle::at(limit, function.place_of(id));
+    if let Some((side, id)) = approximated {
         let function = pair.functions()[side];
         let otherwise = match function.values[id].definition {
             Definition::Call(_) => Limit::Callee,
@@ -226,7 +223,15 @@ pub fn likeliest_approximation(pair: &Pair, doubt: Option<(Side, ValueId)>) -> O
             at(Limit::Callee, function, id)
         }
         Some((function, id)) => at(Limit::World, function, id),
-        None if pair.has_memory_or_calls() => Limit::World.into(),
+        None if instructions().any(|(function, id)| {
+            function.values[id]
+                .definition
+                .memory_op()
+                .is_some_and(|op| *op != MemoryOp::Identity)
+        }) =>
+        {
+            Limit::World.into()
+        }
         None => Limit::Approximation.into(),
     }
 }

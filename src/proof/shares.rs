@@ -14,6 +14,8 @@ pub struct Shares {
     pub opaque_callees: Share,
     /// Rewriting the source as it may behave, and then checking the result.
     pub rewritten_source: Share,
+    /// The model's sample of a pair that is proved with a rewritten source.
+    pub rewrite_challenge: Share,
     /// Rechecking a counterexample with shared callees inlined.
     pub inlined_callees: Share,
     /// Looking for a difference that comes from a changed callee, after a pass.

@@ -1,7 +1,7 @@
-//! Proposes rewrites for the fast-math rule. A value of the source that the target does not compute is tried against
-//! each value of the target that is computed from its operands.
+//! Proposes rewrites for the fast-math rule. A value of the source that the target does not compute
+//! is tried against each value of the target that is computed from its operands.
 
-use crate::ir::{BlockOrder, Definition, Function, Op, ValueId};
+use crate::ir::{BlockOrder, Compute, Definition, Function, Op, ValueId};
 use crate::proof::fast_math::{Rewrite, Rewriter};
 use crate::runtime::budget::Budget;
 use index_vec::{IndexVec, index_vec};
@@ -23,6 +23,13 @@ fn is_expression(definition: &Definition) -> bool {
     }
 }
 
+fn compute_at(function: &Function, id: ValueId) -> Option<&Compute> {
+    match &function.values[id].definition {
+        Definition::Compute(compute) => Some(compute),
+        _ => None,
+    }
+}
+
 fn in_order(function: &Function) -> Vec<ValueId> {
     let blocks = BlockOrder::of(function).blocks.into_iter();
     blocks
@@ -30,8 +37,9 @@ fn in_order(function: &Function) -> Vec<ValueId> {
         .collect()
 }
 
-/// A number for each value, which is likely to be the same for values of both functions that are equal. An expression
-/// has it by its operands, and any other value by its place among those of its kind.
+/// A number for each value, which is likely to be the same for values of both functions that are
+/// equal. An expression has it by its operands, and any other value by its place among those of its
+/// kind.
 fn keys_of(function: &Function) -> Keys {
     let mut keys = index_vec![0; function.values.len()];
     for (id, value) in function.values.iter_enumerated() {
@@ -88,7 +96,8 @@ fn operands_below(function: &Function, keys: &Keys, root: ValueId) -> FxHashMap<
     found
 }
 
-/// The leaves for a copy of `root` that stops at each value for which `stop` gives one of the source.
+/// The leaves for a copy of `root` that stops at each value for which `stop` gives one of the
+/// source.
 fn leaves_of(
     target: &Function,
     root: ValueId,
@@ -129,21 +138,17 @@ pub fn rewrite(rewriter: &mut Rewriter<'_>, budget: &Budget) {
             continue;
         }
         let below = operands_below(source, &keys, root);
-        let has_flag = |id: &ValueId| matches!(&source.values[*id].definition, Definition::Compute(it) if it.allows_rewrites());
+        let has_flag = |id: &ValueId| compute_at(source, *id).is_some_and(Compute::allows_rewrites);
+        let is_one_of = |id: &ValueId, ops: &[Op]| {
+            compute_at(source, *id).is_some_and(|it| ops.contains(&it.op))
+        };
         if !below.values().chain([&root]).any(has_flag) {
             continue;
         }
         let can_open = |id: &ValueId| {
-            has_flag(id)
-                || match &source.values[*id].definition {
-                    Definition::Compute(compute) => matches!(
-                        compute.op,
-                        Op::FNeg | Op::FAbs | Op::FPExt | Op::SExt | Op::ZExt
-                    ),
-                    _ => false,
-                }
+            has_flag(id) || is_one_of(id, &[Op::FNeg, Op::FAbs, Op::FPExt, Op::SExt, Op::ZExt])
         };
-        let is_conversion = |id: &ValueId| matches!(&source.values[*id].definition, Definition::Compute(it) if matches!(it.op, Op::SIToFP | Op::UIToFP));
+        let is_conversion = |id: &ValueId| is_one_of(id, &[Op::SIToFP, Op::UIToFP]);
         let mut proposals = Vec::new();
         for replacement in target
             .values
@@ -154,7 +159,8 @@ pub fn rewrite(rewriter: &mut Rewriter<'_>, budget: &Budget) {
             if budget.spend(1).is_err() {
                 return;
             }
-            // The fewer operations a rewrite spans, the fewer need the flag. But an identity may need to see more.
+            // The fewer operations a rewrite spans, the fewer need the flag. But an identity may
+            // need to see more.
             let shared = |id: ValueId| below.get(&target_keys[id]).copied();
             let mut cuts = vec![
                 leaves_of(target, replacement, shared),

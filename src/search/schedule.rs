@@ -110,9 +110,12 @@ pub const PROOF_SHARES: Shares = Shares {
     // The first check, which does not look into the callees that both functions share. Half is kept
     // for a second check with them inlined.
     opaque_callees: Share::new(1, 2),
-    // Rewriting the source by its fast-math flags or by a placement of its objects, and then checking the result. Each
-    // leaves half, so that the pair can still be checked as it is written.
+    // Rewriting the source by its fast-math flags or by a placement of its objects, and then
+    // checking the result. Each leaves half, so that the pair can still be checked as it is
+    // written.
     rewritten_source: Share::new(1, 2),
+    // Testing such a proof in the model. A wrong rewrite fails on one of the first inputs.
+    rewrite_challenge: Share::new(1, 2).at_most(50 * MILLISECOND),
     // Checking a refuted pair again with its shared callees inlined. Half is kept for other values
     // of `vscale` and for the function's callers.
     inlined_callees: Share::new(1, 2),

@@ -378,3 +378,21 @@ fn undef_that_a_loop_stores_after_a_call_is_still_there() {
     assert_eq!(verdict("7"), 0);
     assert!(matches!(verdict("undef"), 1 | 3));
 }
+
+#[test]
+fn a_narrower_inrange_in_an_initialiser_does_not_pass() {
+    let module = |end: &str| {
+        format!(
+            "@vtable = constant [4 x i64] zeroinitializer
+            @vtt = constant ptr getelementptr inbounds inrange(0, {end}) (i8, ptr @vtable, i64 8)
+            define ptr @f() {{\n %p = load ptr, ptr @vtt\n ret ptr %p\n}}"
+        )
+    };
+    let status = |end: &str| {
+        let desk = Desk::new()
+            .with("a.ll", module("24"))
+            .with("b.ll", module(end));
+        desk.run("rungs diff a.ll b.ll").status
+    };
+    assert_eq!((status("24"), status("8")), (0, 3));
+}

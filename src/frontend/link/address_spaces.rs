@@ -1,5 +1,6 @@
-//! `addrspacecast` is a call of an unknown function that returns a pointer based on its operand. The LangRef adds
-//! only that both pointers refer to the same memory, if the result can be dereferenced.
+//! `addrspacecast` is a call of an unknown function that returns a pointer based on its operand.
+//! The LangRef adds only that both pointers refer to the same memory, if the result can be
+//! dereferenced.
 
 use super::builder::Builder;
 use crate::ir::{BlockId, Builtin, CallForm, Definition, Function, MemoryOp, Side, Type, ValueId};
@@ -35,7 +36,8 @@ pub fn resolve(functions: &mut [Function; 2]) {
     }
 }
 
-/// The rungs make no call among the constants, so a cast and the constants that use it become instructions.
+/// The rungs make no call among the constants, so a cast and the constants that use it become
+/// instructions.
 fn move_casts_to_entry(function: &mut Function) {
     let mut moved: Vec<ValueId> = Vec::new();
     for &id in &function.preamble {

@@ -1,7 +1,8 @@
 //! Gives atomic accesses their values.
 //!
-//! An atomic access to memory that other threads can reach stays an event, at which they may read and write all such
-//! memory. An `atomicrmw` or a `cmpxchg` becomes two: one that gives the old value, and one that takes the new.
+//! An atomic access to memory that other threads can reach stays an event, at which they may read
+//! and write all such memory. An `atomicrmw` or a `cmpxchg` becomes two: one that gives the old
+//! value, and one that takes the new.
 
 use super::builder::Builder;
 use super::originals;
@@ -86,7 +87,7 @@ pub fn orderings_text(qualifiers: AccessQualifiers) -> String {
 }
 
 /// Whether both functions have the same atomic accesses, in the same order.
-pub fn are_alike(functions: &[Function; 2]) -> bool {
+pub fn have_same_orderings(functions: &[Function; 2]) -> bool {
     let [source, target] = functions.each_ref().map(|function| {
         Vec::from_iter(
             Atomic::all(function)
@@ -135,8 +136,9 @@ pub fn resolve(functions: &mut [Function; 2]) {
     }
 }
 
-/// An `unordered` access differs from a plain one only in that it must not be torn or repeated. The target does
-/// neither if it has no plain access, and makes at most one such load and one such store.
+/// An `unordered` access differs from a plain one only in that it must not be torn or repeated. The
+/// target does neither if it has no plain access, and makes at most one such load and one such
+/// store.
 fn may_ignore_unordered(target: &Function) -> bool {
     let count = |opcode: AccessOpcode| {
         let all = Atomic::all(target).into_iter();
@@ -159,9 +161,10 @@ fn merge_fences(function: &mut Function) {
             let fence = |id: ValueId| {
                 Atomic::at(function, id).filter(|it| it.opcode == AccessOpcode::Fence)
             };
+            // `release` then `acquire` is weaker than `acq_rel`: what is acquired is not released.
             if let (Some(first), Some(second)) = (fence(pair[0]), fence(pair[1]))
-// In this order, what the second acquires is not released.
-&& [first, second].map(|it| it.qualifiers.ordering) != [Ordering::RELEASE, Ordering::ACQUIRE]
+                && [first, second].map(|it| it.qualifiers.ordering)
+                    != [Ordering::RELEASE, Ordering::ACQUIRE]
             {
                 second.strengthen(function, first.qualifiers);
                 function.remove(first.id);
@@ -170,7 +173,8 @@ fn merge_fences(function: &mut Function) {
     }
 }
 
-/// Whether a pointer is into an `alloca` that is only ever accessed, so that no other thread can reach it.
+/// Whether a pointer is into an `alloca` that is only ever accessed, so that no other thread can
+/// reach it.
 fn is_private(function: &Function, pointer: ValueId) -> bool {
     let (base, _) = function.base_and_offset(pointer);
     let is_derived = |id: ValueId| {
@@ -267,18 +271,7 @@ fn expand(function: &mut Function, atomic: Atomic, is_shared: bool) {
             } else {
                 b.store(left, pointer, access.clone());
             }
-            let mut aggregate = b.poison(&ty);
-            for (element, index) in [(old, 0), (succeeds, 1)] {
-                aggregate = b.add(
-                    ty.clone(),
-                    Definition::Insert {
-                        aggregate,
-                        element,
-                        path: vec![index],
-                    },
-                );
-            }
-            Some(aggregate)
+            Some(b.of_members(&ty, &[old, succeeds]))
         }
         AccessOpcode::Fence => return,
     };
@@ -325,9 +318,18 @@ fn updated(b: &mut Builder<'_>, update: &str, old: ValueId, value: ValueId) -> V
     b.op(op, &[old, value])
 }
 
-/// Whether both functions make the same accesses through the same parameters and globals, and nothing else that
-/// accesses memory. LLVM has then merged and moved none, and any difference at an atomic one is a fault.
-pub fn are_in_step(functions: &[Function; 2]) -> bool {
+#[derive(PartialEq)]
+struct PlacedAccess {
+    opcode: AccessOpcode,
+    is_atomic: bool,
+    /// A parameter or a global, and an offset from it. `None` for a fence.
+    place: Option<(String, u64)>,
+}
+
+/// Whether both functions make the same accesses through the same parameters and globals, and
+/// nothing else that accesses memory. LLVM has then merged and moved none, and any difference at an
+/// atomic one is a fault.
+pub fn have_same_accesses(functions: &[Function; 2]) -> bool {
     let [source, target] = functions.each_ref().map(|function| {
         let access = |id: ValueId| {
             let definition = &function.values[id].definition;
@@ -343,7 +345,11 @@ pub fn are_in_step(functions: &[Function; 2]) -> bool {
                     _ => return None,
                 };
             let Some((base, offset)) = pointer.map(|it| function.base_and_offset(it)) else {
-                return Some((opcode, is_atomic, None));
+                return Some(PlacedAccess {
+                    opcode,
+                    is_atomic,
+                    place: None,
+                });
             };
             let parameter = function
                 .parameters
@@ -355,7 +361,11 @@ pub fn are_in_step(functions: &[Function; 2]) -> bool {
             let name = parameter
                 .map(|at| at.to_string())
                 .or(global.map(|it| format!("@{}", it.name)))?;
-            Some((opcode, is_atomic, Some((name, offset))))
+            Some(PlacedAccess {
+                opcode,
+                is_atomic,
+                place: Some((name, offset)),
+            })
         };
         let accesses = function
             .instructions()
@@ -366,10 +376,14 @@ pub fn are_in_step(functions: &[Function; 2]) -> bool {
             .filter(|_| function.blocks.len() == 1)
     });
     // LLVM may forward a value between a plain access and another access to the same place.
-    let is_alone = |accesses: &[(AccessOpcode, bool, Option<(String, u64)>)]| {
-        accesses.iter().all(|(_, is_atomic, place)| {
-            *is_atomic || accesses.iter().filter(|it| it.2 == *place).count() == 1
-        })
+    let is_alone = |accesses: &[PlacedAccess]| {
+        accesses.iter().all(
+            |PlacedAccess {
+                 is_atomic, place, ..
+             }| {
+                *is_atomic || accesses.iter().filter(|it| it.place == *place).count() == 1
+            },
+        )
     };
     source == target && source.is_some_and(|accesses| is_alone(&accesses))
 }

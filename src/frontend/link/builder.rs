@@ -2,9 +2,35 @@
 
 use crate::ir::{
     Access, Block, BlockId, Builtin, Call, CallForm, CallSite, Compute, Definition, Flags, Form,
-    Function, MemoryInstruction, MemoryOp, OffsetFlags, Op, Scalar, Stride, Terminator, Type,
-    ValueId, VectorInstruction, VectorOp,
+    Function, MemoryInstruction, MemoryOp, OffsetFlags, Op, Parameter, Scalar, Stride, Terminator,
+    Type, ValueId, VectorInstruction, VectorOp,
 };
+
+/// A function with no blocks yet, that takes values like `operands` and gives one like `result`,
+/// and its parameters.
+pub fn signature_of(
+    caller: &Function,
+    result: ValueId,
+    operands: &[ValueId],
+) -> (Function, Vec<ValueId>) {
+    let mut body = Function {
+        result: caller.values[result].ty.clone(),
+        ..Function::default()
+    };
+    for (at, operand) in operands.iter().enumerate() {
+        let value = body.add_value(
+            at.to_string(),
+            caller.values[*operand].ty.clone(),
+            Definition::Argument,
+        );
+        body.parameters.push(Parameter {
+            value,
+            attributes: Default::default(),
+        });
+    }
+    let parameters = body.parameters.iter().map(|it| it.value).collect();
+    (body, parameters)
+}
 
 /// A place in a function, at which each method inserts.
 pub struct Builder<'f> {
@@ -56,7 +82,7 @@ impl<'f> Builder<'f> {
         self.function.blocks[self.block].body.insert(self.place, id);
         self.place += 1;
         self.function
-            .library_calls
+            .expanded_from
             .extend(self.origin.map(|origin| (id, origin)));
         id
     }
@@ -86,7 +112,8 @@ impl<'f> Builder<'f> {
         self.freeze(poison)
     }
 
-    /// An integer that is poison where `value` is, and that otherwise has one of its values at every use.
+    /// An integer that is poison where `value` is, and that otherwise has one of its values at
+    /// every use.
     pub fn read_once(&mut self, value: ValueId) -> ValueId {
         let frozen = self.freeze(value);
         self.poisoned_by(frozen, value)
@@ -198,6 +225,21 @@ impl<'f> Builder<'f> {
             vector = self.vector_op(VectorOp::InsertElement, &[vector, *lane, index], ty.clone());
         }
         vector
+    }
+
+    pub fn of_members(&mut self, ty: &Type, members: &[ValueId]) -> ValueId {
+        let mut aggregate = self.poison(ty);
+        for (&element, at) in members.iter().zip(0..) {
+            aggregate = self.add(
+                ty.clone(),
+                Definition::Insert {
+                    aggregate,
+                    element,
+                    path: vec![at],
+                },
+            );
+        }
+        aggregate
     }
 
     pub fn memory(&mut self, op: MemoryOp, operands: &[ValueId], ty: Type) -> ValueId {

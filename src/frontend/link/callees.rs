@@ -25,7 +25,7 @@ pub fn assign(functions: &mut [Function; 2], pair: &Pair, follow: Follow, deferr
         FxHashSet::default()
     };
     let nothing_is_replaced = library::has_replaced_nothing(functions);
-    let atomics_are_in_step = atomics::are_in_step(functions);
+    let atomics_are_in_step = atomics::have_same_accesses(functions);
     let mut groups: IndexMap<Key, Group> = IndexMap::new();
     for side in Side::BOTH {
         let function = &functions[side];

@@ -1,5 +1,6 @@
-//! Chooses the calls that the first attempt leaves as calls of unknown functions, though linking has a meaning for
-//! them. Where two long functions make the same calls, to match those is much quicker than to spell them out.
+//! Chooses the calls that the first attempt leaves as calls of unknown functions, though linking
+//! has a meaning for them. Where two long functions make the same calls, to match those is much
+//! quicker than to spell them out.
 
 use super::{Follow, atomics};
 use crate::ir::{AccessKind, Call, CallForm, Function, Side};
@@ -47,7 +48,7 @@ impl Deferral {
             .filter(|(name, count)| in_target.get(*name) == Some(count));
         Deferral {
             names: alike.map(|(name, _)| name.to_string()).collect(),
-            has_atomics: atomics::are_alike(functions),
+            has_atomics: atomics::have_same_orderings(functions),
         }
     }
 

@@ -1,13 +1,13 @@
 //! Lets an indirect call of one function match a direct call of the other.
 //!
-//! A call through `%f` becomes `if %f == @g then call @g else call %f`. That means the same for any `@g`, so the
-//! choice of `@g` is only a guess.
+//! A call through `%f` becomes `if %f == @g then call @g else call %f`. That means the same for any
+//! `@g`, so the choice of `@g` is only a guess. `!callees` limits what `%f` may be.
 
-use super::builder::Builder;
+use super::builder::{self, Builder};
 use super::{direction_of, inline, originals};
 use crate::ir::{
     Block, BlockId, Call, CallForm, CallSite, Cell, Definition, Flags, Function, Global, MemoryOp,
-    Op, Parameter, Reason, Side, Terminator, Type, ValueId,
+    Op, Reason, Side, Terminator, Type, ValueId,
 };
 use indexmap::IndexSet;
 use std::sync::Arc;
@@ -63,7 +63,7 @@ pub fn check_callees(function: &mut Function) {
         }
         let is_unlisted = b.fold(Op::And, &differences);
         let check = b.memory(MemoryOp::Violation(CAUSE), &[is_unlisted], Type::Void);
-        function.library_calls.remove(&check);
+        function.expanded_from.remove(&check);
         originals::record_check(function, check, id);
     }
 }
@@ -72,7 +72,8 @@ pub fn check_callees(function: &mut Function) {
 pub fn promote(functions: &mut [Function; 2]) -> bool {
     let calls = functions.each_ref().map(indirect_calls);
     let counts_differ = calls[Side::Source].len() != calls[Side::Target].len();
-    // A pass promotes by a profile or by `!callees`, and then leaves a comparison, or no indirect call.
+    // A pass promotes by a profile or by `!callees`, and then leaves a comparison, or no indirect
+    // call.
     let mut shared = tested_callees(&functions[Side::Target]);
     if shared.iter().eq(&tested_callees(&functions[Side::Source])) {
         shared.clear();
@@ -173,8 +174,8 @@ fn guess(function: &Function, pointer: ValueId, depth: u32) -> Vec<(usize, u64)>
         .collect()
 }
 
-/// Gives the indirect call `id` a direct call of `candidate` beside it, and returns the indirect call that is left.
-/// `None` if the candidate is not a function of the call's type.
+/// Gives the indirect call `id` a direct call of `candidate` beside it, and returns the indirect
+/// call that is left. `None` if the candidate is not a function of the call's type.
 fn test_for(
     function: &mut Function,
     id: ValueId,
@@ -183,26 +184,11 @@ fn test_for(
 ) -> Option<ValueId> {
     let call = function.call_at(id).clone();
     let known = position_of(function, &candidate.name).map(|at| &function.globals[at]);
-    // The source may not have what the target's module says of a function, nor one that only that module has.
+    // The source may not have what the target's module says of a function, nor one that only that
+    // module has.
     let global = known.cloned().or_else(|| as_bare_declaration(candidate))?;
-    let mut body = Function {
-        name: "call".into(),
-        result: function.values[id].ty.clone(),
-        globals: vec![global],
-        ..Function::default()
-    };
-    for (at, operand) in call.operands.iter().enumerate() {
-        let value = body.add_value(
-            at.to_string(),
-            function.values[*operand].ty.clone(),
-            Definition::Argument,
-        );
-        body.parameters.push(Parameter {
-            value,
-            attributes: Default::default(),
-        });
-    }
-    let parameters = Vec::from_iter(body.parameters.iter().map(|it| it.value));
+    let (mut body, parameters) = builder::signature_of(function, id, &call.operands);
+    (body.name, body.globals) = ("call".into(), vec![global]);
     let (&pointer, arguments) = parameters.split_last()?;
     let [entry, then, otherwise] = ["entry", "direct", "indirect"].map(|label| {
         body.labels.push(label.into());
@@ -233,7 +219,8 @@ fn test_for(
     let direct = add_call(then, address);
     add_call(otherwise, pointer);
     body.called(body.call_at(direct))?;
-    // The body's calls have the attributes now. The outer call only passes the operands, the callee among them.
+    // The body's calls have the attributes now. The outer call only passes the operands, the callee
+    // among them.
     let mut outer = Call::bare(call.form.clone(), call.operands.clone());
     outer.site = Box::new(CallSite {
         aliasing: call.site.aliasing.clone(),

@@ -3,13 +3,15 @@
 //! [`link`] works in stages:
 //!
 //! 1. `prepare` drops the target's claims that an analysis proves.
-//! 2. `inline` replaces calls by the bodies that the modules define, also those that `indirect` has made direct.
-//! 3. `library`, `intrinsics`, `atomics` and `address_spaces` replace calls by their meanings, which are made of
-//!    instructions that the rungs know. `deferral` says which are left for a second attempt.
+//! 2. `inline` replaces calls by the bodies that the modules define, also those that `indirect` has
+//!    made direct.
+//! 3. `library`, `intrinsics`, `atomics` and `address_spaces` replace calls by their meanings,
+//!    which are made of instructions that the rungs know. `deferral` says which are left for a
+//!    second attempt.
 //! 4. `byval` copies the arguments that are passed so, and `callees` gives each remaining call a
 //!    [`Callee`](crate::ir::Callee), whose behaviour is unknown but shared by both functions.
-//! 5. `header`, `violations`, `vtables` and `convergence` turn certain violations of attributes into
-//!    instructions, and record an approximation for a claim that no rung can check.
+//! 5. `header`, `violations`, `vtables` and `convergence` turn certain violations of attributes
+//!    into instructions, and record an approximation for a claim that no rung can check.
 //!
 //! The model and the `smt` rung both work on the result. The `clang` rung compiles the user's text
 //! instead, and so cross-checks these stages.
@@ -42,7 +44,8 @@ use deferral::Deferral;
 use library::Library;
 use std::sync::Arc;
 
-/// Runs all the stages. `follow` says which callees to inline, and `lift` what an intrinsic of a processor does.
+/// Runs all the stages. `follow` says which callees to inline, and `lift` what an intrinsic of a
+/// processor does.
 pub fn link(pair: &Pair, follow: Follow, lift: Lift) -> Pair {
     let pair = prepared(pair);
     let has_nothing_to_link = |function: &Function| {

@@ -16,7 +16,8 @@ pub fn record_call(function: &mut Function, id: ValueId) {
     function.originals.insert(id, Original { text, kind });
 }
 
-/// Makes the call or the access `id` stand for `value`, with the attributes of its result, or else removes it.
+/// Makes the call or the access `id` stand for `value`, with the attributes of its result, or else
+/// removes it.
 pub fn replace(function: &mut Function, id: ValueId, value: Option<ValueId>) {
     record_call(function, id);
     let Some(value) = value else {

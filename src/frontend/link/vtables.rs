@@ -1,5 +1,5 @@
-//! `inrange` and `!invariant.group`, which state facts about vtables that no rung uses. The target may have them
-//! only as the source does.
+//! `inrange` and `!invariant.group`, which state facts about vtables that no rung uses. The target
+//! may have them only as the source does.
 
 use crate::ir::{ApproximationKind, Cell, Direction, Function, Global, MemoryOp, Side, ValueId};
 use std::ops::Range;
@@ -46,7 +46,8 @@ fn ranges(function: &Function) -> impl Iterator<Item = Restricted<'_>> {
     })
 }
 
-/// Whether a constant is only ever the value of a store, as the address of a vtable is in a constructor.
+/// Whether a constant is only ever the value of a store, as the address of a vtable is in a
+/// constructor.
 fn is_only_stored(function: &Function, constant: ValueId) -> bool {
     let stores = function
         .memory_instructions()
@@ -54,7 +55,8 @@ fn is_only_stored(function: &Function, constant: ValueId) -> bool {
     stores.count() == function.use_counts()[constant]
 }
 
-/// Whether each pointer that the source makes into this part of the global is restricted at least as much.
+/// Whether each pointer that the source makes into this part of the global is restricted at least
+/// as much.
 fn is_implied(source: &Function, target: &Function, claim: &Restricted<'_>) -> bool {
     let restricted = Vec::from_iter(ranges(source).filter(|it| it.global == claim.global));
     let is_global = |id: &ValueId| {
@@ -71,7 +73,8 @@ fn is_implied(source: &Function, target: &Function, claim: &Restricted<'_>) -> b
     let mut operands = users
         .flat_map(|id| source.values[id].definition.operands())
         .chain(source.returned_values());
-    // A pointer that the target computes with may stand for any of the source. One that it only stores stands for its equal.
+    // A pointer that the target computes with may stand for any of the source. One that it only
+    // stores stands for its equal.
     let is_stored = is_only_stored(target, claim.id);
     let near = Vec::from_iter(
         restricted
@@ -96,15 +99,12 @@ pub fn mark_unproved(functions: &mut [Function; 2]) {
     if functions[Side::Source].is_identical_to(&functions[Side::Target]) {
         return;
     }
-    for (side, direction) in [
-        (Side::Source, Direction::BlocksRefutation),
-        (Side::Target, Direction::BlocksProof),
-    ] {
+    for side in Side::BOTH {
         let function = &mut functions[side];
         if let Some(id) = first_invariant_group(function) {
             function.approximate(
                 ApproximationKind::InvariantGroup,
-                direction,
+                super::direction_of(side),
                 function.place_of(id),
             );
         }

@@ -1,5 +1,5 @@
-//! Makes the users of an alias use its aliasee, where the linker cannot make the two differ. The alias stays a
-//! symbol of the module.
+//! Makes the users of an alias use its aliasee, where the linker cannot make the two differ. The
+//! alias stays a symbol of the module.
 
 use super::ffi::{self, ValueKind};
 use super::globals::Reader;

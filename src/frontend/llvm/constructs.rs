@@ -24,8 +24,9 @@ pub enum Treatment {
     NoMeaning,
     /// It has no meaning in a function without float arithmetic, and is unsupported in any other.
     OnlyWithoutFloats,
-    /// Rungs gives it no exact meaning, so a target that adds it is never proved. An attribute that relaxes
-    /// float arithmetic stands for a fast-math flag on each operation, unless its value is `"false"`.
+    /// Rungs gives it no exact meaning, so a target that adds it is never proved. An attribute that
+    /// relaxes float arithmetic stands for a fast-math flag on each operation, unless its value is
+    /// `"false"`.
     Approximated,
     Unsupported,
 }
@@ -59,7 +60,8 @@ pub const TABLE: &[(Kind, Treatment, &str)] = &[
     (
         Type,
         Modelled,
-        "void integer half bfloat float double fp128 x86_fp80 vector scalablevector struct array label \
+        "void integer half bfloat float double fp128 x86_fp80 vector scalablevector struct array \
+         label \
          function pointer",
     ),
     (

@@ -76,8 +76,8 @@ pub fn lay_out<'m>(
     Ok(())
 }
 
-/// The entries of `table`, if it is an array of `trunc (sub (ptrtoint @entry, ptrtoint @table))` that only
-/// `llvm.load.relative` uses. Adds their globals to `mentions`.
+/// The entries of `table`, if it is an array of `trunc (sub (ptrtoint @entry, ptrtoint @table))`
+/// that only `llvm.load.relative` uses. Adds their globals to `mentions`.
 pub fn relative_entries<'m>(
     layout: &Layout<'m>,
     table: ffi::Value<'m>,
@@ -171,7 +171,8 @@ fn address<'m>(layout: &Layout<'m>, pointer: ffi::Value<'m>) -> Result<Address<'
             }
             // With a flag such as `inbounds`, a pointer that leaves its global may be poison.
             let size = base.and_then(|base| layout.module.stride(base.held_type()));
-            // A declaration with no size stands for a definition of any size, as do the vtables of the C++ runtime.
+            // A declaration with no size stands for a definition of any size, as do the vtables of
+            // the C++ runtime.
             let is_incomplete = size == Some(0)
                 && base.is_some_and(|base| base.initialiser().is_none())
                 && (offset as i64) >= 0;

@@ -58,7 +58,7 @@ impl Hash for Function {
             context,
             personality,
             originals,
-            library_calls,
+            expanded_from,
             is_local,
             callees_have_results,
             inlining_glue: _,
@@ -94,7 +94,7 @@ impl Hash for Function {
         (
             personality,
             originals,
-            library_calls,
+            expanded_from,
             is_local,
             callees_have_results,
             fact_origins,

@@ -61,8 +61,8 @@ pub struct Function {
     /// For an instruction that rungs put in the place of one of the user's, the user's instruction.
     pub originals: BTreeMap<ValueId, Original>,
     pub inlining_glue: InliningGlue,
-    /// For a value inlined from the body of a library function, the user's call of that function.
-    pub library_calls: BTreeMap<ValueId, ValueId>,
+    /// For an instruction that linking added, the user's instruction that it is a part of.
+    pub expanded_from: BTreeMap<ValueId, ValueId>,
     /// No other module can call it.
     pub is_local: bool,
     /// The same run also gives a verdict on each callee that both modules define.

@@ -38,8 +38,8 @@ pub fn classes_text(mut classes: u16) -> String {
 }
 
 impl Format {
-    /// The bits of the same number as a `double`, for any format of at most 64 bits. A NaN keeps its quiet
-    /// bit and its payload.
+    /// The bits of the same number as a `double`, for any format of at most 64 bits. A NaN keeps
+    /// its quiet bit and its payload.
     fn as_double(self, bits: u128) -> u64 {
         let fraction_bits = self.precision() - 1;
         let exponent_bits = self.width() - self.precision();

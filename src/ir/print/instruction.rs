@@ -60,8 +60,9 @@ pub(super) fn intrinsic_text(
 }
 
 impl Function {
-    /// Names an instruction in a message.
+    /// Names an instruction in a message. A part of the meaning of a call is named by that call.
     pub fn place_of(&self, id: ValueId) -> String {
+        let id = self.expanded_from.get(&id).copied().unwrap_or(id);
         if let Some(instruction) = self
             .machine
             .as_ref()

@@ -55,8 +55,8 @@ impl Function {
         self.insert(block, self.blocks[block].body.len(), ty, definition)
     }
 
-    /// Moves the terminator of a block, and its instructions from position `place` on, to a new block, which it
-    /// returns. The old block jumps there.
+    /// Moves the terminator of a block, and its instructions from position `place` on, to a new
+    /// block, which it returns. The old block jumps there.
     pub fn split_block(&mut self, block: BlockId, place: usize) -> BlockId {
         let after = self.blocks.next_idx();
         let mut rest = std::mem::take(&mut self.blocks[block]);

@@ -1,5 +1,6 @@
-//! The placement rule: the source may put its own objects at any address, so it is enough that the target refines one
-//! placement. The rungs cannot choose, because they give an object the same address in both functions.
+//! The placement rule: the source may put its own objects at any address, so it is enough that the
+//! target refines one placement. The rungs cannot choose, because they give an object the same
+//! address in both functions.
 
 use crate::ir::{
     BlockId, BlockOrder, Definition, Flags, Function, MemoryInstruction, MemoryOp, OffsetFlags, Op,
@@ -12,7 +13,8 @@ use rustc_hash::FxHashSet;
 /// In a narrower address space there may be no free address to choose.
 const MIN_POINTER_BITS: u32 = 32;
 
-/// The source under the placement that InstCombine assumes, if the target has lost an object for which that matters.
+/// The source under the placement that InstCombine assumes, if the target has lost an object for
+/// which that matters.
 pub fn placed_source(pair: &Pair) -> Option<Function> {
     let (objects, kept) = (objects_of(&pair.source), objects_of(&pair.target));
     if kept.len() >= objects.len() {
@@ -71,8 +73,9 @@ fn can_succeed(function: &Function, allocation: &MemoryInstruction) -> bool {
     }
 }
 
-/// If nothing shows an object's address but tests for equality with other pointers: each test, and whether it is `ne`.
-/// They run at most once each, so some address makes all of them find a difference.
+/// If nothing shows an object's address but tests for equality with other pointers: each test, and
+/// whether it is `ne`. They run at most once each, so some address makes all of them find a
+/// difference.
 fn only_comparisons(function: &Function, object: ValueId) -> Option<Vec<(ValueId, bool)>> {
     let Definition::Memory(allocation) = &function.values[object].definition else {
         return None;

@@ -122,7 +122,9 @@ impl Validation<'_> {
                     self.describe(&candidate.input)
                 ));
             }
-            Replay::Unconfirmed(doubt) => self.first_doubt = self.first_doubt.or(doubt),
+            Replay::Unconfirmed(approximated) => {
+                self.first_approximated = self.first_approximated.or(approximated)
+            }
             _ => {}
         }
         self.stats.record("replay", start);

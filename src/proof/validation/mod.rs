@@ -54,7 +54,7 @@ pub struct Validation<'p> {
     /// Why the real bytes leave a counterexample in doubt.
     unconfirmed: Option<String>,
     /// Where the model met an approximation, when it could not replay a candidate.
-    first_doubt: Option<(Side, ValueId)>,
+    first_approximated: Option<(Side, ValueId)>,
     /// A sentence for each disagreement between rungs.
     conflicts: Vec<String>,
 }
@@ -77,7 +77,7 @@ impl<'p> Validation<'p> {
             smt_answer: None,
             simulation_failure: None,
             accepted: None,
-            first_doubt: None,
+            first_approximated: None,
 
             may_spread_undef: false,
             clang_result: None,
@@ -197,7 +197,7 @@ impl<'p> Validation<'p> {
         const INPUTS: usize = 512;
         let budget = self
             .budget
-            .counted(self.smt.search.shares().shrinking.of(&self.budget));
+            .counted(self.smt.search.shares().rewrite_challenge.of(&self.budget));
         self.sample(INPUTS, &budget);
         self.accepted = Some((proof, premise));
     }

@@ -242,15 +242,15 @@ impl Validation<'_> {
                 approximation.into()
             }
             Some(SmtAnswer::Unknown(Failure::Approximation)) => {
-                likeliest_approximation(self.pair, self.first_doubt)
+                likeliest_approximation(self.pair, self.first_approximated)
             }
             Some(SmtAnswer::Unknown(failure)) => self.limit_of(failure).into(),
             Some(SmtAnswer::Refuted(candidate)) if candidate.hints.behaviour.is_none() => {
-                likeliest_approximation(self.pair, self.first_doubt)
+                likeliest_approximation(self.pair, self.first_approximated)
             }
             _ if self.budget.left() == 0 => self.limit_of(&Failure::Exhausted).into(),
             Some(_) if self.has_memory_or_calls() => {
-                likeliest_approximation(self.pair, self.first_doubt)
+                likeliest_approximation(self.pair, self.first_approximated)
             }
             Some(_) => Limit::Replay.into(),
             None => Limit::Evidence.into(),

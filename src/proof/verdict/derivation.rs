@@ -84,8 +84,12 @@ impl fmt::Display for Assumption {
             Assumption::SourceNoalias => {
                 "callees keep what the source's `noalias` parameters state"
             }
-            Assumption::FastMath => "it holds as an identity of real numbers that the source's `reassoc`, `arcp`, `contract` or `afn` allows, and results may round or overflow differently",
-Assumption::DeterministicCallees => {
+            Assumption::FastMath => {
+                "it holds as an identity of real numbers that the source's \
+                `reassoc`, `arcp`, `contract` or `afn` allows, and results may round or overflow \
+                differently"
+            }
+            Assumption::DeterministicCallees => {
                 "a callee that writes nothing gives the same for the same arguments and memory"
             }
             Assumption::NoGuessedAddresses => {

@@ -106,7 +106,9 @@ pub enum Limit {
     )]
     Evidence,
     #[error(
-        "the rewrite is no identity that `reassoc`, `arcp`, `contract` or `afn` on each of its operations allows, and no input refutes it without rounding; try with the flag on every operation, and `noundef` arguments"
+        "the rewrite is no identity that `reassoc`, `arcp`, `contract` or `afn` on each of its \
+         operations allows, and no input refutes it without rounding; try with the flag on every \
+         operation, and `noundef` arguments"
     )]
     FastMath,
     #[error(
@@ -125,15 +127,19 @@ pub enum Limit {
     )]
     SetAside,
     #[error(
-        "the only counterexamples found depend on where an object lies, on which object a pointer is in, or on bytes that are undef; try a pair that keeps its allocations and copies as they are"
+        "the only counterexamples found depend on where an object lies, on which object a pointer \
+         is in, or on bytes that are undef; try a pair that keeps its allocations and copies as \
+         they are"
     )]
     World,
     #[error(
-        "the only counterexamples found need a callee to do what its body or its attributes may rule out; try a pair that leaves that call as it is"
+        "the only counterexamples found need a callee to do what its body or its attributes may \
+         rule out; try a pair that leaves that call as it is"
     )]
     Callee,
     #[error(
-        "LLVM knows more of this library function than rungs does; try a pair that leaves that call as it is"
+        "LLVM knows more of this library function than rungs does; try a pair that leaves that \
+         call as it is"
     )]
     Library,
     #[error(
@@ -141,11 +147,13 @@ pub enum Limit {
     )]
     Intrinsic,
     #[error(
-        "the result depends on whether another thread can tell the atomic accesses apart; try a pair that changes one access and nothing else"
+        "the result depends on whether another thread can tell the atomic accesses apart; try a \
+         pair that changes one access and nothing else"
     )]
     Atomic,
     #[error(
-        "the only counterexamples found depend on which object an `inttoptr` points to; try a pair that leaves it as it is"
+        "the only counterexamples found depend on which object an `inttoptr` points to; try a \
+         pair that leaves it as it is"
     )]
     Provenance,
     #[error(

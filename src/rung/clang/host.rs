@@ -164,8 +164,8 @@ fn is_layout_independent(text: &str) -> bool {
     !text.contains(['{', '%', '<']) && !text.split([' ', ']']).any(is_wide)
 }
 
-/// The flags without which clang cannot compile the x86 intrinsics of these functions. There are none if the processor
-/// could not run the code.
+/// The flags without which clang cannot compile the x86 intrinsics of these functions. There are
+/// none if the processor could not run the code.
 pub fn extension_flags(functions: &[&Function]) -> &'static [&'static str] {
     let mut globals = functions.iter().flat_map(|function| &function.globals);
     #[cfg(target_arch = "x86_64")]

@@ -8,10 +8,11 @@ use std::{collections::BTreeMap, hash::BuildHasher};
 /// The functions of the C library that compiled code may really call.
 const LIBRARY: &str = "malloc calloc realloc aligned_alloc free strlen strnlen wcslen memcmp bcmp \
     strcmp strncmp strchr memchr memcpy mempcpy memmove memset strcpy stpcpy abs labs llabs ffs \
-    toascii strcat strncat strncpy stpncpy strrchr memrchr memccpy strspn strcspn strpbrk strstr bcopy bzero ffsl ffsll";
+    toascii strcat strncat strncpy stpncpy strrchr memrchr memccpy strspn strcspn strpbrk strstr \
+    bcopy bzero ffsl ffsll";
 
-/// The starts of the names of the intrinsics that have a meaning by linking, and that clang compiles for x86-64.
-/// On `llvm.experimental.vector.extract.last.active` clang 22 hangs.
+/// The starts of the names of the intrinsics that have a meaning by linking, and that clang
+/// compiles for x86-64. On `llvm.experimental.vector.extract.last.active` clang 22 hangs.
 const INTRINSICS: [&str; 7] = [
     "llvm.x86.",
     "llvm.masked.",
@@ -22,7 +23,8 @@ const INTRINSICS: [&str; 7] = [
     "llvm.load.relative",
 ];
 
-/// Whether compiled code runs the C library's function or the intrinsic of this name, and not a stub.
+/// Whether compiled code runs the C library's function or the intrinsic of this name, and not a
+/// stub.
 pub fn is_library(name: &str) -> bool {
     LIBRARY
         .split_ascii_whitespace()

@@ -157,7 +157,7 @@ pub fn as_written(function: &Function, trace: &[TraceStep]) -> Vec<TraceStep> {
         } else {
             None
         };
-        if let Some(call) = id.and_then(|id| function.library_calls.get(&id)) {
+        if let Some(call) = id.and_then(|id| function.expanded_from.get(&id)) {
             open.get_or_insert(TraceStep {
                 place: Place::Value(*call),
                 value: None,

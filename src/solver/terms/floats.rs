@@ -1,7 +1,7 @@
 //! The operators on floats. A float is an ordinary bit-vector term, which they read as IEEE 754.
 //!
-//! All but `Directed` round to nearest even. All but `WithNaN` ignore the sign and payload of a NaN operand, and
-//! produce only the NaN that [`FloatLayout::nan`] returns.
+//! All but `Directed` round to nearest even. All but `WithNaN` ignore the sign and payload of a NaN
+//! operand, and produce only the NaN that [`FloatLayout::nan`] returns.
 
 use super::{Operator, Term, Terms};
 
@@ -41,7 +41,8 @@ pub enum FloatOperator {
     /// The second operand if both are NaNs, and otherwise the first. It gives a result the NaN bits
     /// that the run has chosen.
     WithNaN,
-    /// Rounds in another mode. It is an operator of its own, so that no rule about the others applies to it.
+    /// Rounds in another mode. It is an operator of its own, so that no rule about the others
+    /// applies to it.
     Directed(Arithmetic, RoundingMode),
 }
 

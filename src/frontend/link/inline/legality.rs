@@ -55,7 +55,8 @@ fn changes_endless_loops(caller: &Function, fn_attributes: FnAttributes, body: &
         && !Loops::of(body).is_some_and(all_must_progress)
 }
 
-/// Whether an exception that skips a landing pad of the body would no longer violate the call's `nounwind`.
+/// Whether an exception that skips a landing pad of the body would no longer violate the call's
+/// `nounwind`.
 fn loses_exception(fn_attributes: FnAttributes, body: &Function) -> bool {
     fn_attributes.contains(FnAttributes::NOUNWIND)
         && body.calls().any(|(inner, _)| body.may_skip_pad(inner))

@@ -381,7 +381,8 @@ fn insert_tail_check(caller: &mut Function, id: ValueId, call: &Call, fn_attribu
     }
 }
 
-/// Splits a block at a call, and removes the call. Returns the block, and a new one with all that followed the call.
+/// Splits a block at a call, and removes the call. Returns the block, and a new one with all that
+/// followed the call.
 fn split_at_call(function: &mut Function, call: ValueId) -> (BlockId, BlockId) {
     let (before, place) = function.locate(call).expect("a call is in a block");
     let after = function.split_block(before, place + 1);

@@ -1,5 +1,5 @@
-//! Sends the exceptions of a body that has replaced an `invoke` to the landing pad of that `invoke`, as
-//! "Exception Handling in LLVM" describes for inlining.
+//! Sends the exceptions of a body that has replaced an `invoke` to the landing pad of that
+//! `invoke`, as "Exception Handling in LLVM" describes for inlining.
 
 use crate::frontend::link::builder::Builder;
 use crate::ir::{
@@ -7,8 +7,8 @@ use crate::ir::{
     Type, ValueId,
 };
 
-/// The body's blocks are those from `entry` on. The phis of `pad` have the values for the `invoke` in their arms
-/// for `after`, which no longer goes there.
+/// The body's blocks are those from `entry` on. The phis of `pad` have the values for the `invoke`
+/// in their arms for `after`, which no longer goes there.
 pub fn redirect(function: &mut Function, entry: BlockId, after: BlockId, pad: BlockId) {
     let blocks = Vec::from_iter(function.blocks.indices().skip(entry.index()));
     let is_landing =
@@ -58,7 +58,8 @@ pub fn redirect(function: &mut Function, entry: BlockId, after: BlockId, pad: Bl
     if resumes.is_empty() {
         return;
     }
-    // A `resume` joins the handler after its `landingpad`. The values before that keep their ids, as phis of the join.
+    // A `resume` joins the handler after its `landingpad`. The values before that keep their ids,
+    // as phis of the join.
     let handler = function.split_block(pad, head.len());
     for (at, &id) in head.iter().enumerate() {
         let value = function.values[id].clone();
@@ -80,7 +81,8 @@ pub fn redirect(function: &mut Function, entry: BlockId, after: BlockId, pad: Bl
     }
 }
 
-/// Returns the body's `alloca`s of a fixed size, which end when it unwinds, after moving them before its first call.
+/// Returns the body's `alloca`s of a fixed size, which end when it unwinds, after moving them
+/// before its first call.
 fn hoist_allocas(function: &mut Function, entry: BlockId) -> Vec<ValueId> {
     let is_fixed = |id: &ValueId| {
         let definition = &function.values[*id].definition;

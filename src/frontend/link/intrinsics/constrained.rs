@@ -1,7 +1,8 @@
 //! The constrained floating-point intrinsics. LangRef, "Constrained Floating-Point Intrinsics".
 //!
-//! The rounding mode is a part of the environment, which a call may change. The exceptions that a run raises are
-//! gathered, since their number and order are not specified, and are raised at once before each call and at the exit.
+//! The rounding mode is a part of the environment, which a call may change. The exceptions that a
+//! run raises are gathered, since their number and order are not specified, and are raised at once
+//! before each call and at the exit.
 
 use super::Intrinsic;
 use crate::frontend::link::builder::{Builder, classes};
@@ -93,7 +94,8 @@ impl Constrained {
         b.add(b.ty(self.id), Definition::Compute(compute))
     }
 
-    /// The result in the mode of the environment. With a static mode, it is undefined for that to be another.
+    /// The result in the mode of the environment. With a static mode, it is undefined for that to
+    /// be another.
     fn value(&self, b: &mut Builder<'_>, reads_mode: bool) -> ValueId {
         let Some(mode) = self.mode.filter(|_| reads_mode) else {
             return self.rounded(b, Rounding::default(), self.flags);
@@ -133,6 +135,12 @@ impl Constrained {
                 .copied()
                 .filter(|it| b.ty(*it).format().is_some()),
         );
+        // A flag that makes the result poison takes back no exception.
+        let result = if self.flags == Flags::NONE {
+            result
+        } else {
+            b.freeze(result)
+        };
         let never = b.constant(&b.ty(result).with_element(Type::Int(1)), 0);
         let some_operand = |b: &mut Builder<'_>, mask: u16| {
             let tests = Vec::from_iter(floats.iter().map(|it| b.is_in_classes(*it, mask)));
@@ -232,13 +240,15 @@ pub fn resolve(functions: &mut [Function; 2], deferral: &Deferral) {
     if Side::BOTH.into_iter().all(is_deferred) {
         return;
     }
-    // A source that only states the default mode is correct in no other. The target's statements must be checked.
+    // A source that only states the default mode is correct in no other. The target's statements
+    // must be checked.
     let reads_mode = all[Side::Target].iter().any(|it| it.mode.is_some())
         || all[Side::Source].iter().any(|it| {
             it.mode
                 .is_some_and(|mode| mode != Some(Rounding::default()))
         });
-    // Plain arithmetic is as with `fpexcept.ignore`, which states that nothing reads the exceptions.
+    // Plain arithmetic is as with `fpexcept.ignore`, which states that nothing reads the
+    // exceptions.
     let source_ignores = all[Side::Source]
         .iter()
         .any(|it| it.exceptions == Exceptions::Ignore)

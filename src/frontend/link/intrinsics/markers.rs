@@ -14,7 +14,8 @@ pub fn resolve(functions: &mut [Function; 2]) {
     let has_groups = functions
         .iter()
         .any(|it| vtables::first_invariant_group(it).is_some());
-    // The calls are otherwise events, so that the target must start and end each invariant as the source does.
+    // If the target has no `invariant.start` or `invariant.end`, the source's are dropped.
+    // Otherwise they stay as calls that must match.
     let source = &mut functions[Side::Source];
     for Intrinsic { id, .. } in Intrinsic::all(source)
         .into_iter()
@@ -46,8 +47,9 @@ fn is_barrier(intrinsic: &Intrinsic) -> bool {
     ) && !intrinsic.has_value_attributes()
 }
 
-/// `launder` and `strip` return their operand, but for `!invariant.group`. That cannot matter to an access without
-/// it, to a test for null, or to another barrier. It can to whoever else gets the pointer.
+/// `launder` and `strip` return their operand, but for `!invariant.group`. That cannot matter to an
+/// access without it, to a test for null, or to another barrier. It can to whoever else gets the
+/// pointer.
 fn look_through_barriers(function: &mut Function) {
     let barriers = Vec::from_iter(Intrinsic::all(function).into_iter().filter(is_barrier));
     for Intrinsic { id, .. } in &barriers {

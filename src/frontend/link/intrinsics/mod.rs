@@ -1,5 +1,5 @@
-//! Gives meaning to the intrinsics that are no operation of `ir`. One that gets none here stays a call of an unknown
-//! function with the intrinsic's attributes, which can prove and never refutes.
+//! Gives meaning to the intrinsics that are no operation of `ir`. One that gets none here stays a
+//! call of an unknown function with the intrinsic's attributes, which can prove and never refutes.
 //!
 //! | File | Intrinsics |
 //! |---|---|
@@ -8,22 +8,24 @@
 //! | `markers` | `invariant.*`, `launder`, `strip`, and a `va_list` that is never read |
 //! | `stack` | `stacksave` and `stackrestore` |
 //! | `constrained` | `experimental.constrained.*` |
+//! | `x86` | Masked accesses, `addcarry` and `pclmulqdq` |
 //!
-//! Those of a processor are lifted from its instructions, by `frontend::machine`.
+//! The others of a processor are lifted from its instructions, by `frontend::machine`.
 
 mod constrained;
 mod markers;
 mod queries;
 mod stack;
 mod vectors;
+mod x86;
 
-use super::builder::Builder;
+use super::builder::{self, Builder};
 use super::deferral::Deferral;
 use super::{direction_of, library};
 use crate::frontend::llvm::without_type_suffixes;
 use crate::ir::{
     ApproximationKind, Block, Call, CallAttributes, CallSite, Definition, Direction, Flags,
-    Function, Parameter, Side, Terminator, Type, ValueId,
+    Function, Side, Terminator, Type, ValueId,
 };
 
 /// Gives a body for a call of a processor's intrinsic, which has the name.
@@ -61,7 +63,8 @@ impl Intrinsic {
             .collect()
     }
 
-    /// Whether the call says more of what the intrinsic does than its declaration, which LLVM has made.
+    /// Whether the call says more of what the intrinsic does than its declaration, which LLVM has
+    /// made.
     fn adds_attributes(&self, function: &Function) -> bool {
         let declared = function
             .called(&self.call)
@@ -96,24 +99,8 @@ impl Intrinsic {
         caller: &Function,
         build: impl FnOnce(&mut Builder<'_>, &[ValueId]) -> Option<Option<ValueId>>,
     ) -> Option<Function> {
-        let mut body = Function {
-            name: self.name.clone(),
-            result: caller.values[self.id].ty.clone(),
-            ..Function::default()
-        };
-        let mut parameters = Vec::new();
-        for (at, argument) in self.call.arguments().iter().enumerate() {
-            let value = body.add_value(
-                at.to_string(),
-                caller.values[*argument].ty.clone(),
-                Definition::Argument,
-            );
-            body.parameters.push(Parameter {
-                value,
-                attributes: Default::default(),
-            });
-            parameters.push(value);
-        }
+        let (mut body, parameters) = builder::signature_of(caller, self.id, self.call.arguments());
+        body.name = self.name.clone();
         body.labels.push("entry".into());
         let entry = body.blocks.push(Block::default());
         let result = build(&mut Builder::at(&mut body, entry, 0), &parameters)?;
@@ -142,8 +129,9 @@ pub fn resolve(functions: &mut [Function; 2], deferral: &Deferral, lift: Lift) {
                 "objectsize" if source_asks_size => queries::object_size(function, &intrinsic),
                 _ if call.flags != Flags::NONE => {}
                 _ => {
-                    let body =
-                        vectors::body(function, &intrinsic).or_else(|| lift(function, *id, name));
+                    let body = vectors::body(function, &intrinsic)
+                        .or_else(|| x86::body(function, &intrinsic))
+                        .or_else(|| lift(function, *id, name));
                     if let Some(body) = body {
                         library::inline_body(function, *id, &body, direction_of(side));
                     }
@@ -170,7 +158,7 @@ fn mark_unchecked_lengths(target: &mut Function) {
     drop(intrinsics);
     if let Some(Intrinsic { id, .. }) = unchecked {
         target.approximate(
-            ApproximationKind::Attribute,
+            ApproximationKind::VectorLength,
             Direction::BlocksProof,
             target.place_of(id),
         );

@@ -1,7 +1,7 @@
 //! The intrinsics whose result depends on what LLVM can find out about their operands.
 //!
-//! A run chooses only among the results that LLVM may give, and not among all that the LangRef allows,
-//! since a choice that made it undefined would allow anything.
+//! A run chooses only among the results that LLVM may give, and not among all that the LangRef
+//! allows, since a choice that made it undefined would allow anything.
 
 use super::Intrinsic;
 use crate::frontend::link::builder::Builder;
@@ -11,7 +11,8 @@ use crate::ir::{
     ValueId,
 };
 
-/// `llvm.objectsize`: the bytes from the pointer to the end of its object. Where rungs knows them, so does LLVM.
+/// `llvm.objectsize`: the bytes from the pointer to the end of its object. If rungs knows them, it
+/// takes the call to be folded to that number.
 pub fn object_size(function: &mut Function, intrinsic: &Intrinsic) {
     let Intrinsic { id, call, .. } = intrinsic;
     let [is_minimum, null_is_unknown] =
@@ -47,7 +48,8 @@ pub fn object_size(function: &mut Function, intrinsic: &Intrinsic) {
     }
 }
 
-/// The bytes from a pointer to the end of the `alloca`, the allocation or the global that it is a constant offset from.
+/// The bytes from a pointer to the end of the `alloca`, the allocation or the global that it is a
+/// constant offset from.
 fn remaining_bytes(b: &mut Builder<'_>, pointer: ValueId, width: u32) -> Option<ValueId> {
     let (base, offset) = b.function.base_and_offset(pointer);
     let wide = Type::Int(u64::BITS);
@@ -164,7 +166,8 @@ pub fn load_relative(function: &mut Function, intrinsic: &Intrinsic) {
     originals::replace(function, *id, Some(result));
 }
 
-/// The rungs take two tables of one name for the same, so a call that stays would hide a change of an entry.
+/// The rungs take two tables of one name for the same, so a call that stays would hide a change of
+/// an entry.
 pub fn mark_unread_tables(function: &mut Function, side: Side) {
     let has_entries = |id: &ValueId| {
         function
@@ -176,7 +179,7 @@ pub fn mark_unread_tables(function: &mut Function, side: Side) {
         .find(|(_, call)| call.operands.iter().any(has_entries));
     if let Some((id, _)) = unread {
         function.approximate(
-            ApproximationKind::Attribute,
+            ApproximationKind::RelativeTable,
             direction_of(side),
             function.place_of(id),
         );

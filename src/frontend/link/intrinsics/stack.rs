@@ -39,7 +39,8 @@ fn is_between(function: &Function, save: ValueId, through: ValueId, to: ValueId)
     !reachable(function, save, &[through, save]).contains(&to)
 }
 
-/// For each restore, the `alloca`s that it frees. `None` unless each is sure to free just the last object of those.
+/// For each restore, the `alloca`s that it frees. `None` unless it frees exactly one instance of
+/// each of them.
 fn freed_objects(
     function: &Function,
     restores: &[(ValueId, ValueId)],
@@ -49,7 +50,8 @@ fn freed_objects(
         .instructions()
         .filter(|id| function.values[*id].definition.is_alloca())
     {
-        // The restores whose save may come before the `alloca`, with no other run of that save up to the restore.
+        // The restores whose save may come before the `alloca`, with no other run of that save up
+        // to the restore.
         let may_free = |&(restore, save): &(ValueId, ValueId)| {
             reachable(function, alloca, &[save]).contains(&restore)
                 && reachable(function, save, &[]).contains(&alloca)

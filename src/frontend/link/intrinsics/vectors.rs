@@ -1,4 +1,5 @@
-//! The vector intrinsics that amount to moves of lanes and to masked accesses. Each is named as in the LangRef.
+//! The vector intrinsics that amount to moves of lanes and to masked accesses. Each is named as in
+//! the LangRef.
 
 use super::Intrinsic;
 use crate::frontend::link::builder::Builder;
@@ -103,7 +104,8 @@ fn packed_pointers(
     Some(b.element_pointer(pointer, indices, size))
 }
 
-/// The mask of a `vp` intrinsic, without the lanes from `length` on. A length that is too great is undefined.
+/// The mask of a `vp` intrinsic, without the lanes from `length` on. A length that is too great is
+/// undefined.
 fn enabled_lanes(b: &mut Builder<'_>, mask: ValueId, length: ValueId) -> ValueId {
     let ty = b.ty(mask);
     let fits = b.with_constant(Op::Ule, length, ty.lane_count() as u128);

@@ -149,7 +149,9 @@ fn has_false_attribute(function: &Function, id: ValueId, call: &Call, name: &str
         returns_first || plain.ends_with("cpy") || is_in("bzero sprintf snprintf", plain);
     let has_end_pointer = name.starts_with("strto");
     let allocates = name.ends_with("dup") || name.starts_with("_Zn");
-    let has_range = comparisons::has_range(function, call);
+    let has_any = |flags: FnAttributes| attributes.fn_attributes.intersects(flags);
+    // A stream has a lock and may have hooks, and `operator new` may run a handler.
+    let undisturbed = FnAttributes::NOSYNC | FnAttributes::NOCALLBACK;
     // `at` counts only the pointer arguments.
     let false_usage = |at: usize| {
         let is_written = if at == 0 {
@@ -193,9 +195,10 @@ fn has_false_attribute(function: &Function, id: ValueId, call: &Call, name: &str
             && attributes
                 .fn_attributes
                 .contains(FnAttributes::WRITES_NO_INACCESSIBLE)
-        // A stream has a lock and may have hooks, and `operator new` may run a handler.
-|| is_only_replaced(name) && (has_range || attributes.fn_attributes.intersects(FnAttributes::MEMORY | FnAttributes::NOSYNC | FnAttributes::NOCALLBACK))
-|| name.starts_with("_Zn") && attributes.fn_attributes.intersects(FnAttributes::NOFREE | FnAttributes::NOSYNC | FnAttributes::NOCALLBACK)
+        || is_only_replaced(name)
+            && (comparisons::has_range(function, call)
+                || has_any(FnAttributes::MEMORY | undisturbed))
+        || name.starts_with("_Zn") && has_any(FnAttributes::NOFREE | undisturbed)
         || attributes
             .fn_attributes
             .contains(FnAttributes::SPECULATABLE)

@@ -1,5 +1,5 @@
-//! Adds to a call that stays in the source what C says of its arguments and its result. LLVM states the same as
-//! attributes, which the target's call may then have.
+//! Adds to a call that stays in the source what C says of its arguments and its result. LLVM states
+//! the same as attributes, which the target's call may then have.
 
 use super::names::is_in;
 use crate::ir::{Call, FactOrigin, Function, Usage, ValueId};

@@ -1,4 +1,5 @@
-//! Turns a call of a math function into an operation, which sets `errno` where C has it report an error.
+//! Turns a call of a math function into an operation, which sets `errno` where C has it report an
+//! error.
 
 use super::allocators::merged_site;
 use super::names::{EXACT, WITH_ERRNO, is_in};
@@ -98,7 +99,8 @@ impl MathCall {
     }
 }
 
-/// C, "Treatment of error conditions". Only the exponentials and `atan2` are taken to report an underflow, as in glibc.
+/// C, "Treatment of error conditions". Only the exponentials and `atan2` are taken to report an
+/// underflow, as in glibc.
 fn set_errno(
     b: &mut Builder<'_>,
     op: Op,

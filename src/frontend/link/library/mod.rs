@@ -1,13 +1,15 @@
 //! Gives calls of C's library, and of the allocators of C++ and Rust, their meaning.
 //!
-//! A function is recognised by its name and its type, unless `nobuiltin` applies. Its call is then replaced:
+//! A function is recognised by its name and its type, unless `nobuiltin` applies. Its call is then
+//! replaced:
 //!
 //! - by one instruction, as for `fabs` (`math.rs`) and `malloc` (`allocators.rs`);
 //! - by an event that prints a known text, as for `puts` (`output.rs`);
-//! - by a body from `library.ll`, as for `strlen` (`bodies.rs`), or one for its constant arguments (`specialised.rs`).
+//! - by a body from `library.ll`, as for `strlen` (`bodies.rs`), or one for its constant arguments
+//!   (`specialised.rs`).
 //!
-//! Any other call, such as one with an attribute that is false of the function, is left as an unknown call. In the
-//! source it gets the attributes that C implies (`facts.rs`).
+//! Any other call, such as one with an attribute that is false of the function, is left as an
+//! unknown call. In the source it gets the attributes that C implies (`facts.rs`).
 
 mod allocators;
 mod bodies;
@@ -37,7 +39,8 @@ const MAX_DEPTH: u64 = 64;
 
 pub struct Library<'d> {
     deferral: &'d Deferral,
-    /// `errno` does not matter after a call of a math function with `afn`, unless the target has added one.
+    /// `errno` does not matter after a call of a math function with `afn`, unless the target has
+    /// added one.
     ignores_errno_of_approximations: bool,
     /// How deep a recursive body is unrolled. It is the same for both functions, so that the calls
     /// that remain can match.
@@ -91,7 +94,8 @@ impl<'d> Library<'d> {
             };
             let is_invoke = function.unwinds_to(id).is_some();
             let is_deferred = self.deferral.has_call(function, &call) && is_deferrable(&name);
-            // What prints is spelled out in both functions or in neither, since one call of it stands for another.
+            // What prints is spelled out in both functions or in neither, since one call of it
+            // stands for another.
             let rewrites_output = self.bodies.rewrites_output;
             if let Some(math) = MathCall::of(function, id, &call, &name) {
                 if !(is_invoke || is_deferred && math.may_set_errno) {
@@ -140,9 +144,9 @@ pub fn inline_body(
 ) -> Vec<ValueId> {
     let first_added = function.values.len();
     let calls = inline::splice(function, id, body, direction);
-    let outermost = function.library_calls.get(&id).copied().unwrap_or(id);
+    let outermost = function.expanded_from.get(&id).copied().unwrap_or(id);
     for added in function.values.indices().skip(first_added) {
-        function.library_calls.insert(added, outermost);
+        function.expanded_from.insert(added, outermost);
     }
     calls
 }

@@ -14,7 +14,8 @@ const C_CONVENTIONS: [u32; 4] = [0, 66, 67, 68];
 pub const EXACT: &str = "fabs floor ceil trunc round roundeven rint nearbyint copysign fmin fmax";
 
 /// The math functions that are the same as an operation of `ir`, but that may set `errno`.
-pub const WITH_ERRNO: &str = "fmod ldexp sqrt fma sin cos tan asin acos atan atan2 sinh cosh tanh exp exp2 exp10 log log2 log10 pow";
+pub const WITH_ERRNO: &str = "fmod ldexp sqrt fma sin cos tan asin acos atan atan2 sinh cosh tanh \
+    exp exp2 exp10 log log2 log10 pow";
 
 /// Further functions that LLVM may fold or remove. Each also stands for its forms with the suffix
 /// `f` or `l`.
@@ -55,8 +56,10 @@ const FOLDED_PREFIXES: [&str; 12] = [
 
 const FOLDED_SUFFIXES: [&str; 3] = ["_chk", "_finite", "_unlocked"];
 
-/// The functions whose meaning is never deferred: LLVM rewrites them in most programs, or makes calls of them.
-const NEVER_DEFERRED: &str = "strlen wcslen strnlen memcmp bcmp strcmp strncmp strchr memchr memcpy mempcpy memmove memset \
+/// The functions whose meaning is never deferred: LLVM rewrites them in most programs, or makes
+/// calls of them.
+const NEVER_DEFERRED: &str = "strlen wcslen strnlen memcmp bcmp strcmp strncmp strchr memchr \
+    memcpy mempcpy memmove memset \
     strcpy stpcpy abs labs llabs ffs toascii malloc calloc aligned_alloc realloc free";
 
 /// Whether a function may have a meaning that linking can defer.
@@ -103,8 +106,8 @@ pub fn body_text(name: &str) -> Option<&'static str> {
 }
 
 /// The name of the callee, if the call may be treated as one of a library function: the callee is
-/// only declared, has C's calling convention, and is not `noreturn`, nor `nobuiltin` without `builtin`. A call
-/// inside one of the bodies always qualifies.
+/// only declared, has C's calling convention, and is not `noreturn`, nor `nobuiltin` without
+/// `builtin`. A call inside one of the bodies always qualifies.
 pub fn builtin_name<'f>(function: &'f Function, call: &Call) -> Option<&'f str> {
     let (global, declaration) = function.called(call)?;
     let internal = global

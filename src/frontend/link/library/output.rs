@@ -10,7 +10,8 @@ use crate::ir::{
 };
 use rustc_hash::FxHashMap;
 
-/// The text that a call prints, if it is known, and the position of the stream unless that is the standard output.
+/// The text that a call prints, if it is known, and the position of the stream unless that is the
+/// standard output.
 fn printed(
     function: &Function,
     name: &str,
@@ -113,7 +114,8 @@ fn is_plain_offset(function: &Function, id: ValueId) -> bool {
 }
 
 /// Replaces the call, which is not an `invoke`, by an event that names its text. Removes it if the
-/// text is empty. Returns false if the text is unknown. A call with a stream is replaced only if `rewrites_output`.
+/// text is empty. Returns false if the text is unknown. A call with a stream is replaced only if
+/// `rewrites_output`.
 pub fn resolve(
     function: &mut Function,
     id: ValueId,

@@ -1,5 +1,6 @@
-//! Bodies for the calls that have a meaning only because an argument is a constant string, such as a format. They
-//! are written as those of `library.ll` are, and their parameters are `%0`, `%1` and so on.
+//! Bodies for the calls that have a meaning only because an argument is a constant string, such as
+//! a format. They are written as those of `library.ll` are, and their parameters are `%0`, `%1` and
+//! so on.
 
 use crate::ir::{Call, Cell, Function, Type, ValueId};
 use dashu_int::{IBig, UBig};
@@ -77,7 +78,8 @@ pub fn body_text(
     ))
 }
 
-/// An instruction that is undefined unless this argument is a string, for a body that need not read it.
+/// An instruction that is undefined unless this argument is a string, for a body that need not read
+/// it.
 fn requiring_string(at: usize) -> String {
     format!("call $size @\"$self.strlen\"(ptr %{at}) $reads\n")
 }
@@ -147,7 +149,8 @@ fn substring(arguments: &Arguments<'_>) -> Option<String> {
     Some(format!("%result = {result}\nret ptr %result"))
 }
 
-/// `strtol` and its like, if they find a number that fits, and so set no `errno`. The locale is taken to be "C".
+/// `strtol` and its like, if they find a number that fits, and so set no `errno`. The locale is
+/// taken to be "C".
 fn number(name: &str, arguments: &Arguments<'_>, ty: &Type) -> Option<String> {
     let text = arguments.string(0)?;
     let is_atoi = name.starts_with("ato");
@@ -257,7 +260,8 @@ fn formatted(name: &str, arguments: &Arguments<'_>) -> Option<String> {
     )
 }
 
-/// The calls that print one string or one character that is not a constant, as one event for each kind.
+/// The calls that print one string or one character that is not a constant, as one event for each
+/// kind.
 fn output(name: &str, arguments: &Arguments<'_>) -> Option<String> {
     const STRING: &str = "ptr noundef readonly captures(none)";
     const STREAM: &str = "ptr noundef captures(none)";

@@ -12,8 +12,9 @@ pub enum Intrinsic {
     Memory(MemoryOp),
 }
 
-/// The starts of the names of the intrinsics that do more than their attributes would allow an unknown function:
-/// they depend on the frame that calls them, return twice, or are cut out of their function.
+/// The starts of the names of the intrinsics that do more than their attributes would allow an
+/// unknown function: they depend on the frame that calls them, return twice, or are cut out of
+/// their function.
 const BEYOND_ATTRIBUTES: [&str; 19] = [
     "addressofreturnaddress",
     "coro.",

@@ -1,8 +1,9 @@
-//! The intrinsics that stand for one instruction get their meaning from its entry in `instructions/`, which is
-//! tested against the processor. `x86` and `neon` encode the instruction, and this file lifts it.
+//! The intrinsics that stand for one instruction get their meaning from its entry in
+//! `instructions/`, which is tested against the processor. `x86` and `neon` encode the instruction,
+//! and this file lifts it.
 //!
-//! Each lane of the result is computed on its own, and is poison if it depends on a lane that is. An operand that it
-//! depends on in several ways is read once, as the processor does.
+//! Each lane of the result is computed on its own, and is poison if it depends on a lane that is.
+//! An operand that it depends on in several ways is read once, as the processor does.
 
 mod neon;
 mod x86;
@@ -27,7 +28,8 @@ struct Encoded {
 
 enum Output {
     Register(Register),
-    /// The result is 1 if each of these flags is as stated, and otherwise 0. With `is_negated` it is the reverse.
+    /// The result is 1 if each of these flags is as stated, and otherwise 0. With `is_negated` it
+    /// is the reverse.
     Flags {
         wanted: &'static [(u8, bool)],
         is_negated: bool,
@@ -91,7 +93,8 @@ struct Input {
     lane: usize,
 }
 
-/// A body for the call `id` of the intrinsic with this name, which has no `llvm.` and no type suffixes.
+/// A body for the call `id` of the intrinsic with this name, which has no `llvm.` and no type
+/// suffixes.
 pub fn intrinsic_body(caller: &Function, id: ValueId, name: &str) -> Option<Function> {
     let arguments = caller.call_at(id).arguments();
     let signature = Signature {
@@ -131,7 +134,8 @@ pub fn intrinsic_body(caller: &Function, id: ValueId, name: &str) -> Option<Func
     })
 }
 
-/// Puts the arguments in their registers, with zeros above them. A constant lane is no input, so that it folds.
+/// Puts the arguments in their registers, with zeros above them. A constant lane is no input, so
+/// that it folds.
 fn pass_arguments(
     machine: &mut Registers,
     caller: &Function,
@@ -213,7 +217,8 @@ fn run(machine: &mut Registers, encoded: Encoded, result: &Type) -> Option<Vec<N
     (flow == Flow::Next && !machine.has_effect).then_some(lanes)
 }
 
-/// How often the printed form of `node` reads `input`, up to twice. A `select` reads only one of its arms.
+/// How often the printed form of `node` reads `input`, up to twice. A `select` reads only one of
+/// its arms.
 fn reads(graph: &Graph, node: Node, input: Node, known: &mut FxHashMap<Node, u32>) -> u32 {
     if node == input {
         return 1;

@@ -1,10 +1,12 @@
-//! The intrinsics of NEON, as instructions of AArch64. Those of Arm that mean the same are among them.
+//! The intrinsics of NEON, as instructions of AArch64. Those of Arm that mean the same are among
+//! them.
 
 use super::{Encoded, Output, Signature, bits_in};
 use crate::frontend::machine::semantics::Table;
 use crate::ir::machine::{Processor, Register};
 
-/// The entries for which `llvm.aarch64.neon.` has a signed and an unsigned intrinsic, with `s` or `u` before the name.
+/// The entries for which `llvm.aarch64.neon.` has a signed and an unsigned intrinsic, with `s` or
+/// `u` before the name.
 const BY_SIGN: &str = "hadd qadd rhadd hsub qsub max min abd maxp minp mull addlp qxtn";
 
 /// Other intrinsics, each with its entry and the field `U`.

@@ -1,4 +1,5 @@
-//! The intrinsics of SSE to AVX2 and of BMI, as instructions in their VEX form with registers for operands.
+//! The intrinsics of SSE to AVX2 and of BMI, as instructions in their VEX form with registers for
+//! operands.
 
 use super::{Encoded, Output, Signature, bits_in};
 use crate::ir::machine::{Processor, Register};
@@ -6,8 +7,10 @@ use iced_x86::{Decoder, Instruction, OpKind};
 use rustc_hash::FxHashMap;
 use std::sync::LazyLock;
 
-/// The intrinsics, without their extension and a width such as `.256`, that are not named as their instruction.
-const RENAMED: &str = "pmadd.wd=pmaddwd pmadd.ub.sw=pmaddubsw pmul.hr.sw=pmulhrsw pmulh.w=pmulhw pmulhu.w=pmulhuw \
+/// The intrinsics, without their extension and a width such as `.256`, that are not named as their
+/// instruction.
+const RENAMED: &str = "pmadd.wd=pmaddwd pmadd.ub.sw=pmaddubsw pmul.hr.sw=pmulhrsw pmulh.w=pmulhw \
+    pmulhu.w=pmulhuw \
     pslli.w=psllw pslli.d=pslld pslli.q=psllq psrli.w=psrlw psrli.d=psrld psrli.q=psrlq psrai.w=psraw psrai.d=psrad \
     vpermilvar.ps=permilps vpermilvar.pd=permilpd movmsk.ps=movmskps movmsk.pd=movmskpd \
     cvttss2si64=cvttss2si cvttsd2si64=cvttsd2si cvtss2si64=cvtss2si cvtsd2si64=cvtsd2si";
@@ -17,9 +20,14 @@ const CARRY: u8 = 0;
 const ZERO: u8 = 1;
 const PARITY: u8 = 4;
 
-/// Each instruction of three or four bytes of VEX prefix and opcode whose operands are distinct registers, by its
-/// mnemonic. The last byte is an immediate, if it takes one.
-static FORMS: LazyLock<FxHashMap<String, Vec<(Vec<u8>, Instruction)>>> = LazyLock::new(|| {
+/// The bytes of an instruction, and what they decode to.
+type Form = (Vec<u8>, Instruction);
+/// Flags, each with the value that it must have.
+type Condition = &'static [(u8, bool)];
+
+/// Each instruction of three or four bytes of VEX prefix and opcode whose operands are distinct
+/// registers, by its mnemonic. The last byte is an immediate, if it takes one.
+static FORMS: LazyLock<FxHashMap<String, Vec<Form>>> = LazyLock::new(|| {
     let mut forms = FxHashMap::<_, Vec<_>>::default();
     for map in 1..=3 {
         // The bits are W, L and the implied prefix. The operands are the registers 1, 0, 2 and 3.
@@ -44,9 +52,10 @@ static FORMS: LazyLock<FxHashMap<String, Vec<(Vec<u8>, Instruction)>>> = LazyLoc
     forms
 });
 
-/// The instruction and the test of the flags, for an intrinsic that gives the outcome of a comparison.
+/// The instruction and the test of the flags, for an intrinsic that gives the outcome of a
+/// comparison.
 fn comparison(name: &str) -> Option<(String, Output)> {
-    let tests: [(&str, &[(u8, bool)], bool); 9] = [
+    let tests: [(&str, Condition, bool); 9] = [
         ("neq", &[(ZERO, true), (PARITY, false)], true),
         ("eq", &[(ZERO, true), (PARITY, false)], false),
         ("lt", &[(CARRY, true), (PARITY, false)], false),
@@ -110,7 +119,7 @@ pub fn encode(name: &str, signature: &Signature<'_>) -> Option<Encoded> {
         .chain([&signature.result])
         .any(|ty| bits_in(ty) == 256);
     let result_count = usize::from(flags.is_none());
-    let fits = |(_, form): &&(Vec<u8>, Instruction)| {
+    let fits = |(_, form): &&Form| {
         let registers = registers_of(form);
         let general = registers.iter().find(|it| it.is_gpr());
         registers.len() == types.len() + result_count

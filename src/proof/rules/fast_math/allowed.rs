@@ -1,8 +1,9 @@
 //! Says whether a flag allows one expression to be replaced by another.
 //!
-//! Each flag allows rewrites of some shape. Whatever the flag, the new expression must also refine the old one where
-//! nothing is rounded: in its zeros, infinities and NaNs too, and without new poison. The one exception is that
-//! `reassoc` may cancel a term of a sum even if that is infinite or a NaN, as in `(x + y) - y`.
+//! Each flag allows rewrites of some shape. Whatever the flag, the new expression must also refine
+//! the old one where nothing is rounded: in its zeros, infinities and NaNs too, and without new
+//! poison. The one exception is that `reassoc` may cancel a term of a sum even if that is infinite
+//! or a NaN, as in `(x + y) - y`.
 
 use super::exact::{Exact, Sign, evaluate};
 use super::expression::{Domain, Expression, Leaf, Operation};
@@ -100,8 +101,8 @@ fn rounded(expression: &Expression) -> Vec<&Operation> {
         .collect()
 }
 
-/// Each use of undef may read another value. So the new uses are distinct variables, and each old use must stand
-/// for one of them.
+/// Each use of undef may read another value. So the new uses are distinct variables, and each old
+/// use must stand for one of them.
 fn with_reads_matched(
     old: &Expression,
     new: &Expression,
@@ -155,19 +156,19 @@ impl Quotient {
                 op: Op::FDiv,
                 operands,
                 ..
-            }) => Quotient::quotient(&operands[0], &operands[1])?,
+            }) => Quotient::of_division(&operands[0], &operands[1])?,
             _ => return None,
         })
     }
 
-    fn quotient(dividend: &Expression, divisor: &Expression) -> Option<Quotient> {
+    fn of_division(dividend: &Expression, divisor: &Expression) -> Option<Quotient> {
         let reciprocal = match divisor {
             Expression::Constant(number) => Quotient::Constant(RBig::ONE / number),
             Expression::Operation(Operation {
                 op: Op::FDiv,
                 operands,
                 ..
-            }) => Quotient::quotient(&operands[1], &operands[0])?,
+            }) => Quotient::of_division(&operands[1], &operands[0])?,
             _ => Quotient::Reciprocal(Quotient::of(divisor)?.into()),
         };
         Some(Quotient::product(Quotient::of(dividend)?, reciprocal))
@@ -228,10 +229,14 @@ fn is_plain_sum(expression: &Expression) -> bool {
 
 /// Whether its last operation is its only sum. That too cancels to +0.
 fn is_one_sum(expression: &Expression) -> bool {
-    matches!(expression, Expression::Operation(root) if has_sum(expression) && !root.operands.iter().any(has_sum))
+    let Expression::Operation(root) = expression else {
+        return false;
+    };
+    has_sum(expression) && !root.operands.iter().any(has_sum)
 }
 
-/// Whether both apply the same functions to the same leaves, and the new one has no new flag.
+/// Whether both are the same expression, apart from the old one's `fpext` and `fptrunc`, and the
+/// new one adds no flag.
 fn is_same_formula(old: &Expression, new: &Expression) -> bool {
     match (old, new) {
         (Expression::Operation(old), Expression::Operation(new)) if old.op == new.op => {
@@ -339,8 +344,8 @@ impl Check<'_> {
         }
     }
 
-    /// A shortcut for any number of leaves. An infinity or a NaN in a polynomial reaches its result, and only a sum
-    /// makes a zero whose sign depends on the order.
+    /// A shortcut for any number of leaves. An infinity or a NaN in a polynomial reaches its
+    /// result, and only a sum makes a zero whose sign depends on the order.
     fn is_same_polynomial(&self, old: &Expression, new: &Expression) -> Option<bool> {
         let is_polynomial = |it: &&Operation| match it.op {
             Op::FDiv => matches!(it.operands[1], Expression::Constant(_)),

@@ -1,5 +1,6 @@
-//! Evaluates an expression as IEEE 754 would with unbounded precision and range. A finite leaf is a variable of which
-//! only the sign is known. An operation gives `None` where its result would depend on more than that.
+//! Evaluates an expression as IEEE 754 would with unbounded precision and range. A finite leaf is a
+//! variable of which only the sign is known. An operation gives `None` where its result would
+//! depend on more than that.
 
 use super::expression::{Expression, Leaf, Operation};
 use super::real::Real;

@@ -1,8 +1,10 @@
-//! The fast-math rule: a pair is proved if the source, rewritten as its flags allow, is refined by the target.
+//! The fast-math rule: a pair is proved if the source, rewritten as its flags allow, is refined by
+//! the target.
 //!
-//! `reassoc`, `arcp`, `contract` and `afn` give no set of values. They allow an expression to be replaced by another,
-//! if all of its operations have the flag (LangRef, "Rewrite-based flags"). The search proposes to replace an
-//! expression of the source by a copy of one of the target, and this rule checks the step. The target is not touched.
+//! `reassoc`, `arcp`, `contract` and `afn` give no set of values. They allow an expression to be
+//! replaced by another, if all of its operations have the flag (LangRef, "Rewrite-based flags").
+//! The search proposes to replace an expression of the source by a copy of one of the target, and
+//! this rule checks the step. The target is not touched.
 //!
 //! | File | Job |
 //! |---|---|
@@ -27,7 +29,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 pub struct Rewrite {
     pub root: ValueId,
     pub replacement: ValueId,
-    /// For each value of the target at which the copy stops, the value of the source that it uses instead.
+    /// For each value of the target at which the copy stops, the value of the source that it uses
+    /// instead.
     pub leaves: FxHashMap<ValueId, ValueId>,
 }
 
@@ -122,7 +125,8 @@ impl<'p> Rewriter<'p> {
         )
     }
 
-    /// Whether the root is computed from each leaf without a phi in between, so that the leaf is available there.
+    /// Whether the root is computed from each leaf without a phi in between, so that the leaf is
+    /// available there.
     fn has_leaves_before_root(&self, rewrite: &Rewrite) -> bool {
         let (mut waiting, mut seen) = (vec![rewrite.root], FxHashSet::default());
         while let Some(id) = waiting.pop() {
@@ -162,8 +166,9 @@ impl<'p> Rewriter<'p> {
         }
     }
 
-    /// Copies a value of the target to before `root`. Of its flags and attributes, only the fast-math flags have been
-    /// checked, so it keeps no other. `None` if it is computed from something that is not in `copies`.
+    /// Copies a value of the target to before `root`. Of its flags and attributes, only the
+    /// fast-math flags have been checked, so it keeps no other. `None` if it is computed from
+    /// something that is not in `copies`.
     fn copy(
         &mut self,
         id: ValueId,
@@ -219,7 +224,8 @@ impl<'p> Rewriter<'p> {
     }
 }
 
-/// `rewritten` is the report on the pair with the source that a [`Rewriter`] has made of that of `pair`.
+/// `rewritten` is the report on the pair with the source that a [`Rewriter`] has made of that of
+/// `pair`.
 pub fn by_rewrites(pair: &Pair, rewritten: &Report) -> Option<Proof> {
     let mut assumptions = assumptions::given_to(&pair.source);
     assumptions.insert(Assumption::FastMath);

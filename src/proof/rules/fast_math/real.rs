@@ -1,7 +1,9 @@
-//! A normal form for expressions over positive real variables: a sum of products of powers. Equal forms are equal
-//! functions. An operation gives `None` where it has no such form, as a division by a sum has not.
+//! A normal form for expressions over positive real variables: a sum of products of powers. Equal
+//! forms are equal functions. An operation gives `None` where it has no such form, as a division by
+//! a sum has not.
 //!
-//! The logarithm of a constant, and so an irrational coefficient, is taken to the precision of a `double`.
+//! The logarithm of a constant, and so an irrational coefficient, is taken to the precision of a
+//! `double`.
 
 use super::expression::Leaf;
 use dashu_int::ops::{Abs, BitTest, UnsignedAbs};

@@ -121,7 +121,7 @@ impl Interpreter<'_> {
             .site
             .as_ref()
             .is_some_and(|site| site.result.noundef);
-        if function.library_calls.contains_key(&id)
+        if function.expanded_from.contains_key(&id)
             && !is_noundef
             && loaded.set.has_poison()
             && self.is_target()

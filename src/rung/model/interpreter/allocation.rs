@@ -155,7 +155,8 @@ impl Interpreter<'_> {
         Ok(())
     }
 
-    /// Checks that a pointer may be freed, and gives it back unless it is null, which only Rust does not allow.
+    /// Checks that a pointer may be freed, and gives it back unless it is null, which only Rust
+    /// does not allow.
     fn check_free(
         &mut self,
         pointer: Pointer,

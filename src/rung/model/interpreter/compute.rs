@@ -94,7 +94,7 @@ impl Interpreter<'_> {
         // Flags such as `reassoc` allow more than the exact result, and nothing says how much more.
         if compute.allows_rewrites() && !value.set.is_poison() && self.has_rounded.is_none() {
             value.is_complete = false;
-            self.note_doubt();
+            self.note_approximated();
         }
         Ok(value)
     }
@@ -329,7 +329,7 @@ impl Interpreter<'_> {
                 Ok(smallvec![None; application.results])
             }
             Effect::Unknown => {
-                self.note_doubt();
+                self.note_approximated();
                 Err(Halt::CUT)
             }
             Effect::AnyOf(_) | Effect::Unspecified(_) => {

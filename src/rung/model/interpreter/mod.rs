@@ -112,8 +112,9 @@ pub struct Interpreter<'a> {
     /// False when the last run depended on a sample, and so may have missed a behaviour.
     pub is_complete: bool,
     /// The first instruction of any run that was approximate, or whose result is not known.
-    pub first_doubt: Option<ValueId>,
-    /// If set, flags such as `reassoc` are ignored, and this says whether any run has rounded a float since.
+    pub first_approximated: Option<ValueId>,
+    /// If set, flags such as `reassoc` are ignored, and this says whether any run has rounded a
+    /// float since.
     pub has_rounded: Option<bool>,
     /// `None` for a pair without memory or calls.
     pub heap: Option<Heap<'a>>,
@@ -159,7 +160,7 @@ impl<'a> Interpreter<'a> {
             chosen: FxHashMap::default(),
             oracle: Oracle::default(),
             is_complete: true,
-            first_doubt: None,
+            first_approximated: None,
             has_rounded: None,
             heap: None,
             history: History::default(),
@@ -405,12 +406,12 @@ impl<'a> Interpreter<'a> {
     /// Marks the run as resting on a guess, so that it is part of no counterexample and no proof.
     fn approximate(&mut self) {
         self.history.effects.is_approximate = true;
-        self.note_doubt();
+        self.note_approximated();
     }
 
-    fn note_doubt(&mut self) {
+    fn note_approximated(&mut self) {
         if self.current != ValueId::PLACEHOLDER && !self.is_dead[self.current] {
-            self.first_doubt.get_or_insert(self.current);
+            self.first_approximated.get_or_insert(self.current);
         }
     }
 

@@ -1,7 +1,8 @@
 //! Finds the violations that no rewrite under `reassoc`, `arcp`, `contract` or `afn` can explain.
 //!
-//! Such a rewrite is an identity of real numbers. So it keeps the result on an input where neither function rounds, and
-//! where the numbers are so short that no other order of the operations would. Nor does it make poison of a number.
+//! Such a rewrite is an identity of real numbers. So it keeps the result on an input where neither
+//! function rounds, and where the numbers are so short that no other order of the operations would.
+//! Nor does it make poison of a number.
 
 use super::{Judge, Judgement};
 use crate::ir::{Definition, Flag, Function, Scalar, Terminator, Type, ValueId};
@@ -68,7 +69,8 @@ impl Rewrites {
 }
 
 impl Judge<'_> {
-    /// Judges again an input on which the source's flags may be all that allows a violation of this kind.
+    /// Judges again an input on which the source's flags may be all that allows a violation of this
+    /// kind.
     pub(super) fn judge_without_rewrites(
         &mut self,
         input: &[Scalar],

@@ -32,7 +32,8 @@ pub enum Replay {
     Confirmed(Box<Counterexample>),
     /// The model is sure that the candidate is no counterexample.
     Contradicted,
-    /// The model cannot tell. It has the first instruction at which a run was approximate, if there is one.
+    /// The model cannot tell. It has the first instruction at which a run was approximate, if there
+    /// is one.
     Unconfirmed(Option<(Side, ValueId)>),
 }
 
@@ -79,7 +80,7 @@ fn first_violation<'j>(judge: &'j Judge<'_>) -> Result<Option<Violation<'j>>, Ex
 impl Model<'_> {
     /// Tries several efforts in turn, each with a share of what is left of the budget.
     pub fn replay(&self, candidate: &Candidate, shares: ReplayShares, budget: &Budget) -> Replay {
-        let mut doubt = None;
+        let mut approximated = None;
         for (effort, share) in [
             (Effort::REPLAY, shares.first),
             (Effort::QUICK, shares.quick),
@@ -89,7 +90,7 @@ impl Model<'_> {
             let budget = budget.share(share);
             let mut judge = Judge::new(self, effort, &candidate.hints, &budget);
             match self.replay_with(&mut judge, candidate) {
-                Ok(Replay::Unconfirmed(found)) => doubt = doubt.or(found),
+                Ok(Replay::Unconfirmed(found)) => approximated = approximated.or(found),
                 Err(Exhausted) => {}
                 Ok(Replay::Confirmed(found)) if found.scene.is_some() => {
                     return Replay::Confirmed(
@@ -99,7 +100,7 @@ impl Model<'_> {
                 Ok(settled) => return settled,
             }
         }
-        Replay::Unconfirmed(doubt)
+        Replay::Unconfirmed(approximated)
     }
 
     /// The same counterexample, shown with each object only as large as the runs need.
@@ -158,8 +159,11 @@ impl Model<'_> {
         };
         let (Some(violation), Some((_, source_oracle))) = (violation, judge.source.seen.first())
         else {
-            let doubt = |side: Side| Some((side, judge.interpreters[side].first_doubt?));
-            return Ok(Replay::Unconfirmed(Side::BOTH.into_iter().find_map(doubt)));
+            let approximated =
+                |side: Side| Some((side, judge.interpreters[side].first_approximated?));
+            return Ok(Replay::Unconfirmed(
+                Side::BOTH.into_iter().find_map(approximated),
+            ));
         };
         let Violation {
             run,

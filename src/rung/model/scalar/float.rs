@@ -507,7 +507,8 @@ fn square_root<F: Float>(value: F, mode: Rounding) -> F {
     from_integer::<F>((root | UBig::from(!rest.is_zero())).into(), mode).scalbn((scale - shift) / 2)
 }
 
-/// Whether a number is so short and so near to 1 that sums and products of a few such are exact, in any order.
+/// Whether a number is so short and so near to 1 that sums and products of a few such are exact, in
+/// any order.
 fn is_short(number: Number) -> bool {
     let precision = number.format.precision() as i32;
     with_format!(number.format, F => {
@@ -522,8 +523,9 @@ fn is_short(number: Number) -> bool {
     })
 }
 
-/// Whether an operation on these operands rounds nothing, and no rewrite of it that a fast-math flag allows would.
-/// A zero result counts only under `nsz`, since its sign depends on the order of the operations.
+/// Whether an operation on these operands rounds nothing, and no rewrite of it that a fast-math
+/// flag allows would. A zero result counts only under `nsz`, since its sign depends on the order of
+/// the operations.
 pub fn rounds_nothing(shape: Shape, bits: &[&UBig]) -> bool {
     let float_count = if matches!(shape.op, Op::LdExp | Op::PowI) {
         1

@@ -1,5 +1,5 @@
-//! The values of `llvm.sin`, `llvm.pow` and the like that every C library agrees on: those that C's Annex F
-//! specifies, and exact powers. The model does not know any other.
+//! The values of `llvm.sin`, `llvm.pow` and the like that every C library agrees on: those that C's
+//! Annex F specifies, and exact powers. The model does not know any other.
 
 use crate::ir::Op;
 use rustc_apfloat::{Float, Status};

@@ -40,8 +40,9 @@ fn allocation_size(
     (resized(terms, size, space.bits), terms.all(&conditions))
 }
 
-/// The number that identifies an allocator: an odd one for those of C and C++, and twice the alignment for Rust's, whose
-/// objects must be freed with the alignment that they were allocated with.
+/// The number that identifies an allocator: an odd one for those of C and C++, and twice the
+/// alignment for Rust's, whose objects must be freed with the alignment that they were allocated
+/// with.
 fn allocator_id(terms: &mut Terms, family: Family, align: Option<Term>) -> Term {
     match (
         family,

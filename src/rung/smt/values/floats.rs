@@ -61,7 +61,8 @@ fn request(terms: &mut Terms, choose: Choose<'_>, name: &str, natural: Term, res
 }
 
 impl Encodings {
-    /// The bits of a float as `layout` has them. They differ from those of its lane only for `x86_fp80`.
+    /// The bits of a float as `layout` has them. They differ from those of its lane only for
+    /// `x86_fp80`.
     pub fn as_number(
         &self,
         terms: &mut Terms,

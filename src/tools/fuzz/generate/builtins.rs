@@ -1,4 +1,5 @@
-//! Generates functions from the templates of `builtins.txt`, which has the constructs that get their meaning by linking.
+//! Generates functions from the templates of `builtins.txt`, which has the constructs that get
+//! their meaning by linking.
 
 use crate::ir::Function;
 use fastrand::Rng;
@@ -19,7 +20,8 @@ struct Family {
     templates: Vec<(&'static str, &'static str)>,
 }
 
-/// The choices for the holes of one function. Each is drawn apart, so that one can be changed alone.
+/// The choices for the holes of one function. Each is drawn apart, so that one can be changed
+/// alone.
 struct Choices {
     rng: Rng,
     /// How many holes are left before the one that is changed.
@@ -75,7 +77,8 @@ impl Family {
         family
     }
 
-    /// Fills each hole. `$(a|b)` is one of its options, and `$(sort)` a value or a constant of that sort.
+    /// Fills each hole. `$(a|b)` is one of its options, and `$(sort)` a value or a constant of that
+    /// sort.
     fn fill(&self, template: &str, choices: &mut Choices) -> String {
         let Some((before, hole, after)) = template.split_once("$(").and_then(|(before, rest)| {
             rest.split_once(')')

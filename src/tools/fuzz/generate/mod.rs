@@ -35,7 +35,8 @@ pub enum Feature {
     Memory,
     Calls,
     Loops,
-    /// Target intrinsics, the C library, atomics, the objects of C++, constrained floats and fast-math.
+    /// Target intrinsics, the C library, atomics, the objects of C++, constrained floats and
+    /// fast-math.
     Builtins,
 }
 

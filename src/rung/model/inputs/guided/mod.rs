@@ -141,7 +141,7 @@ fn edges(source: &Function, steps: &[TraceStep]) -> Vec<Edge> {
     }
     let edges = counts.into_iter().map(|((from, to), count)| {
         let last = source.blocks[from].body.last();
-        let log_count = if last.is_some_and(|id| source.library_calls.contains_key(id)) {
+        let log_count = if last.is_some_and(|id| source.expanded_from.contains_key(id)) {
             count.min(Edge::MOST_LIBRARY_COUNT) - 1
         } else {
             count.ilog2().min(Edge::MOST_LOG_COUNT)

@@ -82,7 +82,7 @@ impl SceneBuilder<'_> {
         let may_coincide = self.distinct_pointers_may_coincide();
         self.executed().any(|executed| {
             let compares = matches!(executed.memory_op(), Some(MemoryOp::Compare(..)));
-            !executed.function.library_calls.contains_key(&executed.id)
+            !executed.function.expanded_from.contains_key(&executed.id)
                 && (self.reads_address(&executed)
                     || has_cause_in_address(&executed)
                     || may_coincide && compares)
