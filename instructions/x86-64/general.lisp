@@ -59,7 +59,10 @@
 (instruction (nop endbr64 pause prefetcht0 prefetcht1 prefetcht2 prefetchnta prefetchw) (do))
 
 ; The ABI keeps the direction flag clear, and `std` is not lifted.
-(define (string-length) (mul (general rcx) (/ (size 0) 8)))
+; A count of more bytes than there are does not wrap around: it faults.
+(define (string-length)
+  (let bytes (/ (size 1) 8))
+  (mul (if (< 1 bytes) (umin (general rcx) (- (/ (<< 1 64) bytes) 1)) (general rcx)) bytes))
 (instruction movs-string
   (require rep)
   (let length (string-length))

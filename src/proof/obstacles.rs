@@ -194,15 +194,19 @@ pub fn likeliest_approximation(pair: &Pair, approximated: Option<(Side, ValueId)
         |limit: Limit, function: &Function, id: ValueId| Obstacle::at(limit, function.place_of(id));
     if let Some((side, id)) = approximated {
         let function = pair.functions()[side];
-        let otherwise = match function.values[id].definition {
-            Definition::Call(_) => Limit::Callee,
-            _ => Limit::World,
+        let is_guessed = |id: &ValueId| approximation_of(function, *id) == Some(Limit::Provenance);
+        return match (
+            approximation_of(function, id),
+            &function.values[id].definition,
+        ) {
+            (Some(limit), _) => at(limit, function, id),
+            (None, Definition::Call(_)) => at(Limit::Callee, function, id),
+            // An access through the result of an `inttoptr` is where the guess shows.
+            _ if let Some(cast) = function.instructions().find(is_guessed) => {
+                at(Limit::Provenance, function, cast)
+            }
+            _ => at(Limit::World, function, id),
         };
-        return at(
-            approximation_of(function, id).unwrap_or(otherwise),
-            function,
-            id,
-        );
     }
     let instructions = || {
         pair.functions()

@@ -206,7 +206,10 @@ fn assert_agreement(
             .flat_map(|nan| (0..1u8 << bits.len()).map(move |number| (nan, number)))
         {
             if let Some(variable) = nan_choice {
-                program.set(variable, nan.clone());
+                // An `x86_fp80` is encoded without its integer bit.
+                let is_x87 = result_format == Some(Format::X87);
+                let packed = || (nan >> 64) << 63 | (nan & UBig::from(u64::MAX >> 1));
+                program.set(variable, if is_x87 { packed() } else { nan.clone() });
             }
             for (position, variable) in bits.iter().enumerate() {
                 program.set(*variable, (number >> position & 1).into());

@@ -104,6 +104,17 @@ fn gate_4_a_second_reader_agrees_on_every_fixture_that_it_can_read() {
             "allocptr",
             "nocallback",
             "speculatable",
+            "va_arg",
+            "addrspacecast",
+            "inrange(",
+            " alias ",
+            "x86_fp80",
+            "ptrtoint (",
+            "inttoptr (",
+            "strictfp",
+            " builtin",
+            "...) {",
+            "[0 x ",
         ];
         let code = || text.lines().filter(|line| !line.starts_with(';'));
         let is_excused = not_in_llvm_19

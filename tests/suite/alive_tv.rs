@@ -159,7 +159,9 @@ fn each_form_of_file_gives_its_summary() {
         (0, summary([1, 1, 0, 0]))
     );
     assert_eq!(
-        counts("p.ll <(sed 's/add i8 %x, 0/va_arg ptr null, i8/; s/g(i8 %x/&, i8 %y/' p.ll)"),
+        counts(
+            "p.ll <(sed 's/add i8 %x, 0/fptoui ppc_fp128 undef to i8/; s/g(i8 %x/&, i8 %y/' p.ll)"
+        ),
         (1, summary([0, 0, 1, 1]))
     );
     assert_eq!(

@@ -273,7 +273,7 @@ fn a_callee_s_attributes_do_not_hide_that_it_changed() {
 #[test]
 fn what_is_not_modelled_is_named() {
     let cases = [
-        ("i8 %x", "", "%f = uitofp i8 %x to x86_fp80", "x86_fp80"),
+        ("i8 %x", "", "%f = uitofp i8 %x to ppc_fp128", "ppc_fp128"),
         (
             "i8 %x",
             "strictfp",
@@ -296,8 +296,8 @@ fn what_is_not_modelled_is_named() {
         (
             "i8 %x",
             "",
-            "%r = call ptr @llvm.stacksave.p0()",
-            "llvm.stacksave",
+            "%r = alloca <vscale x 2 x i8>",
+            "no fixed size",
         ),
         (
             "i8 %x",

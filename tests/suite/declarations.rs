@@ -188,7 +188,7 @@ fn a_wrong_result_is_refuted_past_what_does_not_bear_on_it() {
 }
 
 #[test]
-fn a_fold_of_one_call_that_prints_to_another_is_no_false_alarm() {
+fn a_fold_of_one_call_that_prints_to_another_is_proved() {
     let (source, target) = (
         "call i32 (ptr, ...) @printf(ptr @s, ptr %p); ret void",
         "call i32 @puts(ptr %p); ret void",
@@ -196,7 +196,7 @@ fn a_fold_of_one_call_that_prints_to_another_is_no_false_alarm() {
     let declared = "@s = constant [4 x i8] c\"%s\\0A\\00\"\ndeclare i32 @printf(ptr, ...)\ndeclare i32 @puts(ptr)";
     assert_eq!(
         checked(&[pair("void(ptr noundef %p)", source, target) + declared])["verdict"],
-        "unknown"
+        "proved"
     );
 }
 

@@ -48,7 +48,14 @@ fn gate_5_every_function_refines_itself_without_the_shortcut() {
                 && report.verdict == Verdict::Bounded;
             // `smt` makes no use of what the source says of its iterations, so it cannot discharge
             // the target's claim.
-            let may_stay_unknown = fixture.text.contains("llvm.loop.parallel_accesses")
+            // Nor can linking tell what every `llvm.stackrestore` frees, or use `!invariant.group`.
+            let may_stay_unknown = [
+                "llvm.loop.parallel_accesses",
+                "llvm.stackrestore",
+                "!invariant.group",
+            ]
+            .iter()
+            .any(|it| fixture.text.contains(it))
                 && fixture.expected() != "proved"
                 && report.limit == Some(rungs::Limit::Claim);
             if report.verdict != Verdict::Proved && !may_stay_bounded && !may_stay_unknown {

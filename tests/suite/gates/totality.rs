@@ -108,10 +108,10 @@ fn gate_2_all_that_is_modelled_has_an_encoding_and_fixtures() {
                     .filter(|line| !line.starts_with(';'))
                     .flat_map(|line| line.split([' ', '(']))
                     .any(|word| {
-                        word == if name == "atomiccmpxchg" {
-                            "cmpxchg"
-                        } else {
-                            name
+                        word == match name {
+                            "atomiccmpxchg" => "cmpxchg",
+                            "vaarg" => "va_arg",
+                            _ => name,
                         }
                     })
             };
@@ -119,7 +119,12 @@ fn gate_2_all_that_is_modelled_has_an_encoding_and_fixtures() {
             // only not proved.
             for verdicts in [
                 &["proved"][..],
-                &["refuted", "unknown claim", "unknown surroundings"],
+                &[
+                    "refuted",
+                    "unknown claim",
+                    "unknown surroundings",
+                    "unknown intrinsic",
+                ],
             ] {
                 assert!(
                     fixtures.iter().any(|fixture| verdicts

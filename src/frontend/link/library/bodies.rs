@@ -56,6 +56,7 @@ impl Bodies {
             .iter()
             .map(|argument| &function.values[*argument].ty)
             .collect();
+        let first = types.first().copied();
         let space = types.iter().find_map(|ty| ty.space());
         let result = &function.values[id].ty;
         let size_bits = space
@@ -69,7 +70,7 @@ impl Bodies {
             .replace("$result", &result.to_string())
             .replace(
                 "$first",
-                &types.first().map(ToString::to_string).unwrap_or_default(),
+                &first.map(ToString::to_string).unwrap_or_default(),
             )
             .replace(
                 "$plain",
@@ -85,13 +86,29 @@ impl Bodies {
             .iter()
             .map(|parameter| &body.values[parameter.value].ty);
         let fits = body.result == function.values[id].ty && parameter_types.eq(types);
-        if !fits || call.flags != Flags::NONE || has_false_attribute(function, id, call, name) {
+        if !fits
+            || !has_integers_of_c(name, result, first)
+            || call.flags != Flags::NONE
+            || has_false_attribute(function, id, call, name)
+        {
             return None;
         }
         Some(Function {
             name: name.trim_start_matches('.').into(),
             ..body.clone()
         })
+    }
+}
+
+/// A body that serves `int` and `long` takes its types from the call, which must have one of those.
+fn has_integers_of_c(name: &str, result: &Type, first: Option<&Type>) -> bool {
+    let is_long = |ty: &Type| matches!(ty, Type::Int(32 | 64));
+    if is_in("abs ffs fls", name) {
+        first == Some(&Type::Int(32))
+    } else if is_in("labs llabs ffsl ffsll flsl flsll", name) {
+        first.is_some_and(is_long)
+    } else {
+        !(name.starts_with("ato") || name.starts_with("strto")) || is_long(result)
     }
 }
 
