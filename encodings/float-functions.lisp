@@ -26,13 +26,24 @@
     (ite (is-zero a) (float-one p a)
       (ite (is-infinite p a) (ite (negative a) (zero-like false a) a) value))))
 
+(define (ten p a) (bvor (power-of-two p a 3) (bvlshr (quiet-bit p a) (bv 1 (width a)))))
+
+; An exponential agrees with `pow` where that is a square root.
+(define (or-root p a exponent base otherwise) (ite (= a exponent) (fp.sqrt p base) otherwise))
+
 ; At an integer, 2^a is exact. Past 2^17 it is 0 or infinite in every format.
 (define (exp2-of p a)
   (exponential p a
     (ite (equal a (fp.roundToIntegral RTZ p a))
       (scaled p (float-one p a) (ite (below-power p a 17) (to-signed p a 19) (concat (negative a) (concat true (bv 0 17)))))
-      (unknown exp2 p a))))
-(define (exp10-of p a) (exponential p a (unknown exp10 p a)))
+      (or-root p a (power-of-two p a -1) (power-of-two p a 1)
+        (or-root p a (negated (power-of-two p a -1)) (power-of-two p a -1) (unknown exp2 p a))))))
+(define (exp10-of p a)
+  (exponential p a
+    (ite (= a (float-one p a)) (ten p a)
+      (ite (= a (power-of-two p a 1)) (fp.mul p (ten p a) (ten p a))
+        (ite (= a (negated (float-one p a))) (fp.div p (float-one p a) (ten p a))
+          (or-root p a (power-of-two p a -1) (ten p a) (unknown exp10 p a)))))))
 
 (instruction llvm.exp ((a W)) W (value (exponential P a (unknown exp P a))))
 (instruction llvm.exp2 ((a W)) W (value (exp2-of P a)))
@@ -50,8 +61,6 @@
 ; `otherwise`, unless the base is 2^n. The product is exact, because n is a power of two.
 (define (with-base p a b n factor otherwise)
   (ite (= a (power-of-two p a n)) (exp2-of p (fp.mul p b factor)) otherwise))
-
-(define (ten p a) (bvor (power-of-two p a 3) (bvlshr (quiet-bit p a) (bv 1 (width a)))))
 
 (instruction llvm.pow ((a W) (b W)) W
   (let one (float-one P a))

@@ -61,7 +61,7 @@
 ; The ABI keeps the direction flag clear, and `std` is not lifted.
 ; A count of more bytes than there are does not wrap around: it faults.
 (define (string-length)
-  (let bytes (/ (size 1) 8))
+  (let bytes (/ (size 0) 8))
   (mul (if (< 1 bytes) (umin (general rcx) (- (/ (<< 1 64) bytes) 1)) (general rcx)) bytes))
 (instruction movs-string
   (require rep)

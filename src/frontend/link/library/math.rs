@@ -121,10 +121,9 @@ fn set_errno(
     };
     let mut errors = Vec::new();
     use Op::*;
-    if !matches!(
-        op,
-        Exp | Exp2 | Exp10 | LdExp | SinH | CosH | TanH | ATan | ATan2
-    ) {
+    // An exponential has no domain error either, but it must agree with the `pow` that it replaces,
+    // even where the solver takes its value for a NaN.
+    if !matches!(op, LdExp | SinH | CosH | TanH | ATan | ATan2) {
         errors.push((
             true,
             gives_from(b, classes::NAN, classes::FINITE | classes::INFINITE),
