@@ -90,6 +90,7 @@ fn gate_4_a_second_reader_agrees_on_every_fixture_that_it_can_read() {
             "llvm.lifetime",
             "llvm.masked",
             "nodivergencesource",
+            "ssse3.phadd.w(",
         ];
         let not_printed_here = [
             "i128 %x, 1",
@@ -105,6 +106,8 @@ fn gate_4_a_second_reader_agrees_on_every_fixture_that_it_can_read() {
             "nocallback",
             "speculatable",
             "va_arg",
+            "load atomic",
+            "x i32> splat (i32 1)",
             "addrspacecast",
             "inrange(",
             " alias ",

@@ -306,12 +306,7 @@ fn what_is_not_modelled_is_named() {
             "entry block",
         ),
         ("i8 %x", "returns_twice", "", "returns_twice"),
-        (
-            "i8 %x",
-            "",
-            "%p = alloca i8\n %q = addrspacecast ptr %p to ptr addrspace(1)",
-            "addrspacecast",
-        ),
+        ("i8 %x", "", "indirectbr ptr null, []\nnext:", "indirectbr"),
         (
             "i8 %x",
             "",

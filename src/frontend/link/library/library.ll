@@ -479,16 +479,14 @@ define ptr @f(ptr noundef %to, ptr %from, $size noundef %most) {
   ret ptr %to
 }
 
-; To append nothing writes a zero over the terminator, which the source need not do.
+; To append nothing writes a zero over the terminator, which changes nothing.
 ;; .append
 define void @f(ptr %to, ptr %from, $size %length) {
   %start = call $size @"$self.strlen"(ptr %to) $reads
   %end = getelementptr i8, ptr %to, $size %start
-  $fact %none = icmp eq $size %length, 0
-  $fact br i1 %none, label %done, label %copy
-  $fact done:
-  $fact ret void
-  $fact copy:
+  $fact %last = load i8, ptr %end
+  $fact %ends = icmp eq i8 %last, 0
+  $fact call void @llvm.assume(i1 %ends)
   call void @"$self..terminated"(ptr %end, ptr %from, $size %length) nounwind
   ret void
 }
