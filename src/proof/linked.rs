@@ -21,7 +21,13 @@ pub struct Linked {
 
 impl Linked {
     pub fn new(original: &Pair, follow: Follow) -> Linked {
-        let pair = link::link(original, follow, machine::intrinsic_body);
+        Linked::of_both(
+            link::link(original, follow, machine::intrinsic_body),
+            original,
+        )
+    }
+
+    fn of_both(pair: Pair, original: &Pair) -> Linked {
         Linked {
             objects: pair.has_memory_or_calls().then(|| Objects::of(&pair)),
             pair,
@@ -35,11 +41,7 @@ impl Linked {
             source: source.into(),
             ..self.pair.clone()
         };
-        Linked {
-            objects: pair.has_memory_or_calls().then(|| Objects::of(&pair)),
-            pair,
-            original: self.original.clone(),
-        }
+        Linked::of_both(pair, &self.original)
     }
 
     /// Inlines the callees that only one of the two functions calls.

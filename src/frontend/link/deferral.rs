@@ -52,17 +52,13 @@ impl Deferral {
         }
     }
 
-    pub fn has(&self, callee: &str) -> bool {
-        self.names.contains(callee)
-    }
-
     /// Whether a call is deferred, given that linking has a meaning for it.
     pub fn has_call(&self, function: &Function, call: &Call) -> bool {
         match call.form {
             CallForm::Access { kind, .. } => self.has_atomics && kind == AccessKind::Synchronising,
             _ => function
                 .called(call)
-                .is_some_and(|(callee, _)| self.has(&callee.name)),
+                .is_some_and(|(callee, _)| self.names.contains(&callee.name)),
         }
     }
 }

@@ -6,8 +6,8 @@
 use super::builder::{self, Builder};
 use super::{direction_of, inline, originals};
 use crate::ir::{
-    Block, BlockId, Call, CallForm, CallSite, Cell, Definition, Flags, Function, Global, MemoryOp,
-    Op, Reason, Side, Terminator, Type, ValueId,
+    Block, BlockId, Call, CallForm, CallSite, Cell, Definition, Function, Global, MemoryOp, Op,
+    Reason, Side, Terminator, Type, ValueId,
 };
 use indexmap::IndexSet;
 use std::sync::Arc;
@@ -33,13 +33,6 @@ fn callee_of(call: &Call) -> ValueId {
     call.operands[call.operands.len() - 1]
 }
 
-fn position_of(function: &Function, name: &str) -> Option<usize> {
-    function
-        .globals
-        .iter()
-        .position(|global| global.name == name)
-}
-
 /// Makes it undefined to call a function that `!callees` does not list.
 pub fn check_callees(function: &mut Function) {
     const CAUSE: Reason = Reason::Explained("callees", "another function is called");
@@ -53,7 +46,7 @@ pub fn check_callees(function: &mut Function) {
             call.site
                 .callees
                 .iter()
-                .filter_map(|name| position_of(function, name)),
+                .filter_map(|name| function.position_of_global(name)),
         );
         let mut b = Builder::before(function, id);
         let mut differences = Vec::new();
@@ -92,7 +85,7 @@ pub fn promote(functions: &mut [Function; 2]) -> bool {
                     .site
                     .callees
                     .iter()
-                    .filter_map(|name| position_of(function, name));
+                    .filter_map(|name| function.position_of_global(name));
                 candidates.extend(guessed.chain(listed).map(|at| function.globals[at].clone()));
             }
             candidates.extend(shared.iter().cloned());
@@ -148,7 +141,7 @@ fn guess(function: &Function, pointer: ValueId, depth: u32) -> Vec<(usize, u64)>
                 .get(offset as usize)?
             {
                 Cell::Address { global, offset, .. } => {
-                    Some((position_of(function, global)?, *offset))
+                    Some((function.position_of_global(global)?, *offset))
                 }
                 _ => None,
             };
@@ -183,7 +176,9 @@ fn test_for(
     side: Side,
 ) -> Option<ValueId> {
     let call = function.call_at(id).clone();
-    let known = position_of(function, &candidate.name).map(|at| &function.globals[at]);
+    let known = function
+        .position_of_global(&candidate.name)
+        .map(|at| &function.globals[at]);
     // The source may not have what the target's module says of a function, nor one that only that
     // module has.
     let global = known.cloned().or_else(|| as_bare_declaration(candidate))?;
@@ -226,7 +221,6 @@ fn test_for(
         aliasing: call.site.aliasing.clone(),
         ..*outer.site
     });
-    outer.flags = Flags::NONE;
     let text = function.instruction_text(id);
     function.values[id].definition = Definition::Call(outer);
     let inner = inline::splice(function, id, &body, direction_of(side));

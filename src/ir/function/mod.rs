@@ -183,6 +183,10 @@ impl Function {
         }
     }
 
+    pub fn position_of_global(&self, name: &str) -> Option<usize> {
+        self.globals.iter().position(|global| global.name == name)
+    }
+
     /// The pointer that `id` is computed from by constant offsets alone, and their sum.
     pub fn base_and_offset(&self, mut id: ValueId) -> (ValueId, u64) {
         let mut total: u64 = 0;

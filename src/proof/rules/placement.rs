@@ -23,10 +23,11 @@ pub fn placed_source(pair: &Pair) -> Option<Function> {
     // An allocation that both functions make may fail, and then equals null.
     let may_fail = kept.iter().any(|id| is_on_heap(&pair.target, *id));
     let can_move = |id: &&ValueId| !(may_fail && is_on_heap(&pair.source, **id));
+    let order = BlockOrder::of(&pair.source);
     let comparisons = objects
         .iter()
         .filter(can_move)
-        .filter_map(|id| only_comparisons(&pair.source, *id));
+        .filter_map(|id| only_comparisons(&pair.source, &order, *id));
     let comparisons = FxHashSet::from_iter(comparisons.flatten());
     let empty = empty_allocas(&pair.source);
     let shares_address = empty.len() > 1 && empty_allocas(&pair.target).len() == 1;
@@ -76,20 +77,24 @@ fn can_succeed(function: &Function, allocation: &MemoryInstruction) -> bool {
 /// If nothing shows an object's address but tests for equality with other pointers: each test, and
 /// whether it is `ne`. They run at most once each, so some address makes all of them find a
 /// difference.
-fn only_comparisons(function: &Function, object: ValueId) -> Option<Vec<(ValueId, bool)>> {
+fn only_comparisons(
+    function: &Function,
+    order: &BlockOrder,
+    object: ValueId,
+) -> Option<Vec<(ValueId, bool)>> {
     let Definition::Memory(allocation) = &function.values[object].definition else {
         return None;
     };
     let space = function.values[object].ty.space()?;
     if is_on_heap(function, object) && !can_succeed(function, allocation)
         || space.bits < MIN_POINTER_BITS
-        || BlockOrder::of(function).has_cycle()
+        || order.has_cycle()
     {
         return None;
     }
     let (mut based, mut comparisons) = (FxHashSet::from_iter([object]), Vec::new());
-    let blocks = BlockOrder::of(function).blocks;
-    for id in blocks
+    for id in order
+        .blocks
         .iter()
         .flat_map(|block| function.blocks[*block].body.clone())
     {

@@ -148,12 +148,7 @@ pub fn load_relative(function: &mut Function, intrinsic: &Intrinsic) {
     let address = b.op(Op::Add, &[start, distance]);
     let mut result = b.memory(MemoryOp::FromInteger, &[address], pointer);
     for (entry, at) in entries.iter().zip(0..) {
-        let Some(global) = b
-            .function
-            .globals
-            .iter()
-            .position(|it| it.name == entry.global)
-        else {
+        let Some(global) = b.function.position_of_global(&entry.global) else {
             continue;
         };
         let (base, bytes) = (b.global(global), b.constant(&index, entry.offset.into()));

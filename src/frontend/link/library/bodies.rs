@@ -72,10 +72,7 @@ impl Bodies {
                 "$first",
                 &first.map(ToString::to_string).unwrap_or_default(),
             )
-            .replace(
-                "$plain",
-                name.trim_start_matches("__").trim_end_matches("_chk"),
-            );
+            .replace("$plain", unchecked_name(name));
         let body = self
             .by_text
             .entry(text)
@@ -98,6 +95,11 @@ impl Bodies {
             ..body.clone()
         })
     }
+}
+
+/// Gives `memcpy` for `__memcpy_chk`.
+fn unchecked_name(name: &str) -> &str {
+    name.trim_start_matches("__").trim_end_matches("_chk")
 }
 
 /// A body that serves `int` and `long` takes its types from the call, which must have one of those.
@@ -160,7 +162,7 @@ fn declarations(body: &str) -> String {
 fn has_false_attribute(function: &Function, id: ValueId, call: &Call, name: &str) -> bool {
     let attributes = function.call_attributes(id, call);
     let is_pointer = |value: ValueId| function.values[value].ty.space().is_some();
-    let plain = name.trim_start_matches("__").trim_end_matches("_chk");
+    let plain = unchecked_name(name);
     let returns_first = is_in("memcpy memmove memset strcpy strncpy strcat strncat", plain);
     let writes_first =
         returns_first || plain.ends_with("cpy") || is_in("bzero sprintf snprintf", plain);
