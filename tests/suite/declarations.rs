@@ -483,3 +483,14 @@ fn a_function_that_stores_to_errno_may_not_say_that_it_does_not() {
     };
     assert_proved_only_of(module, "@count", "%errno");
 }
+
+#[test]
+fn a_local_of_a_variable_size_is_not_kept_alive_after_its_callee_unwinds() {
+    let fixed = fixture_text("objects/local-of-a-callee-that-unwinds.refuted.ll");
+    let variable = fixed.replace(
+        "%local = alloca i8",
+        "%count = add i32 1, 1\n%local = alloca i8, i32 %count",
+    );
+    assert_ne!(fixed, variable);
+    assert_eq!(checked(&[variable])["verdict"], "unknown");
+}

@@ -27,6 +27,7 @@ pub fn can_inline(caller: &Function, id: ValueId, body: &Function) -> bool {
         || !byval::can_copy_parameters(body)
         || has_dynamic_alloca
         || changes_endless_loops(caller, fn_attributes, body)
+        || caller.unwinds_to(id).is_some() && has_variable_alloca(body)
         || loses_exception(fn_attributes, body))
 }
 
@@ -53,6 +54,14 @@ fn changes_endless_loops(caller: &Function, fn_attributes: FnAttributes, body: &
     caller_must_progress
         && !fn_attributes.contains(FnAttributes::MUSTPROGRESS)
         && !Loops::of(body).is_some_and(all_must_progress)
+}
+
+/// Inlining cannot end the lifetime of such an object where the body unwinds to a landing pad.
+fn has_variable_alloca(body: &Function) -> bool {
+    body.instructions().any(|id| {
+        let definition = &body.values[id].definition;
+        definition.is_alloca() && body.literal(definition.operands()[0]).is_none()
+    })
 }
 
 /// Whether an exception that skips a landing pad of the body would no longer violate the call's
