@@ -1,4 +1,4 @@
-//! Takes a digest of the sources, and finds a current Z3.
+//! Takes a digest of the sources, and finds a current Z3 and the editor of the page.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
@@ -17,6 +17,9 @@ const SOURCES: [&str; 6] = [
 /// Where `scripts/setup` puts the library.
 const INSTALLED: &str = "/usr/local/lib/rungs";
 
+/// Where Debian's `libjs-codemirror` is.
+const CODEMIRROR: &str = "/usr/share/javascript/codemirror";
+
 fn main() -> io::Result<()> {
     let mut hasher = DefaultHasher::new();
     // A vendored copy of the crate may have no lock file.
@@ -33,6 +36,7 @@ fn main() -> io::Result<()> {
         hasher.finish()
     );
     link_z3();
+    find_codemirror();
     // LLVM's tables hold some 75,000 addresses. In a position-independent executable, the loader
     // rewrites them at each start, which takes as long as a small check.
     println!("cargo:rustc-link-arg-bins=-no-pie");
@@ -73,4 +77,20 @@ fn link_z3() {
     println!("cargo:rustc-link-search=native={shown}");
     // A release archive carries Z3 in `lib`, beside `bin`.
     println!("cargo:rustc-link-arg=-Wl,-rpath,$ORIGIN/../lib/rungs:{shown}");
+}
+
+/// `rungs serve` has CodeMirror built in, so that its page needs no other host and no other file.
+fn find_codemirror() {
+    println!("cargo:rerun-if-env-changed=RUNGS_CODEMIRROR_DIR");
+    let folder = env::var_os("RUNGS_CODEMIRROR_DIR").map_or(CODEMIRROR.into(), PathBuf::from);
+    let shown = folder.display();
+    match folder.canonicalize() {
+        Ok(found) if found.join("lib/codemirror.js").exists() => {
+            println!("cargo:rustc-env=RUNGS_CODEMIRROR={}", found.display())
+        }
+        _ => println!(
+            "cargo::error=no lib/codemirror.js in {shown}: run scripts/setup, or set \
+             RUNGS_CODEMIRROR_DIR to a folder with CodeMirror 5"
+        ),
+    }
 }

@@ -37,6 +37,7 @@ mod report;
 mod rung;
 mod runtime;
 mod search;
+mod serve;
 #[allow(missing_docs, reason = "public only through `internals`")]
 mod solver;
 #[allow(missing_docs, reason = "public only through `internals`")]

@@ -1,5 +1,6 @@
 //! `rungs check`: checks pairs of functions, and writes the files that were asked for.
 
+use super::repeat::RepeatCommand;
 use super::settings::{Allowed, ReviewFormat, Settings, positive};
 use super::terminal::{Terminal, file_stem, save};
 use super::unmatched::UnmatchedNames;
@@ -170,6 +171,9 @@ impl Check {
             _ if summary.total() < 2 && ended == Ended::Finished => {}
             ReviewFormat::Text | ReviewFormat::Markdown => terminal.out(&format!("{closing}\n"))?,
             ReviewFormat::Json => terminal.note(&closing),
+        }
+        if output.format == ReviewFormat::Markdown {
+            terminal.out(&RepeatCommand::default().footer())?;
         }
         Ok(status_of(ended, statuses))
     }

@@ -3,15 +3,19 @@
 use super::Failure;
 use super::settings::positive;
 use super::sharded_run::{LongRun, Task, TimeLimit};
+use super::terminal::Terminal;
 use crate::frontend::input;
-use crate::tools::builds::compilers::compiler::Compiler;
+use crate::report;
+use crate::tools::builds::compilers::compiler::{Compiler, Family};
 use crate::tools::builds::compilers::optimiser::LONGEST_PIPELINE;
+use crate::tools::builds::compilers::program::BadCommand;
 use crate::tools::builds::diff;
 use crate::tools::builds::faults::Injection;
 use crate::tools::builds::origins::{self, Unit};
 use crate::tools::machine_files::header::Headers;
 use clap::Args;
-use std::{path::PathBuf, time::Duration};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 /// The time limit for one function, as a multiple of the time for one check. A function takes up to
 /// four checks, and three more for what a difference on each side may mask.
@@ -27,7 +31,7 @@ const PAIRING: Duration = Duration::from_secs(5);
 }))]
 pub struct Diff {
     /// The old and the new module, as IR or machine code, or two folders or archives of them; with --old
-    /// and --new, sources or a compile_commands.json
+    /// and --new, sources, a compile_commands.json or a Cargo project
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
     /// The old compiler with its flags, such as 'clang-19 -O2'
@@ -68,20 +72,51 @@ pub struct Diff {
 }
 
 impl Diff {
+    /// Both compilers are to run on each source. Cargo builds in `build_folder`.
+    fn compiled_units(
+        &self,
+        compilers: [&Compiler; 2],
+        build_folder: &Path,
+    ) -> Result<Vec<Unit>, Failure> {
+        let limit = self.run.compile_timeout;
+        let limited = |mut compiler: Compiler| {
+            compiler.time_limit = limit;
+            compiler
+        };
+        let [old, new] = compilers.map(Compiler::clone).map(limited);
+        let reference = self
+            .reference
+            .as_ref()
+            .map(|command| command.to_string_lossy().parse().map(limited))
+            .transpose()?;
+        if let Some(gcc) = compilers
+            .iter()
+            .find(|it| it.family == Family::Gcc && !self.machine)
+        {
+            return Err(BadCommand::GccWithoutMachine(gcc.text()).into());
+        }
+        if let Some(gcc) = reference.as_ref().filter(|it| it.family == Family::Gcc) {
+            return Err(BadCommand::GccAsReference(gcc.text()).into());
+        }
+        let project = origins::project_at(&self.paths, build_folder, limit);
+        for warning in &project.warnings {
+            Terminal::default().note(&format!("warning: {}", report::inert(warning)));
+        }
+        Ok(origins::from_sources(
+            project.sources,
+            [&old, &new],
+            reference.as_ref(),
+            self.machine,
+        ))
+    }
+
     /// The modules to compare, and a title for the run.
-    fn units(&self) -> Result<(Vec<Unit>, String), Failure> {
+    fn units(&self, build_folder: &Path) -> Result<(Vec<Unit>, String), Failure> {
         match (self.old.as_ref().zip(self.new.as_ref()), &self.paths[..]) {
-            (Some((old, new)), paths) => {
-                let reference = self
-                    .reference
-                    .as_ref()
-                    .map(|command| command.to_string_lossy().parse::<Compiler>())
-                    .transpose()?;
-                Ok((
-                    origins::from_sources(paths, [old, new], reference.as_ref(), self.machine),
-                    format!("{} against {}", old.text(), new.text()),
-                ))
-            }
+            (Some((old, new)), _) => Ok((
+                self.compiled_units([old, new], build_folder)?,
+                format!("{} against {}", old.text(), new.text()),
+            )),
             (None, [old, new]) => {
                 let mut all = [old, new].into_iter().chain(&self.reference);
                 for path in all.clone() {
@@ -104,7 +139,8 @@ impl Diff {
     pub fn run(self) -> Result<u8, Failure> {
         self.run
             .start_reports(self.paths.iter().chain(&self.reference).chain(&self.header))?;
-        let (units, title) = self.units()?;
+        let build_folder = tempfile::TempDir::with_prefix("rungs-")?;
+        let (units, title) = self.units(build_folder.path())?;
         let injection = self.inject.map(|count| Injection {
             count,
             seed: self.seed,

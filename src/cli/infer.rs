@@ -1,5 +1,6 @@
 //! `rungs infer` and `rungs generalize`.
 
+use super::repeat::RepeatCommand;
 use super::settings::{Prepared, ReviewFormat, Settings};
 use super::terminal::{Terminal, save};
 use super::unmatched::UnmatchedNames;
@@ -110,6 +111,9 @@ impl Pairs {
             })
         })?;
         terminal.clear();
+        if self.format == ReviewFormat::Markdown {
+            terminal.out(&RepeatCommand::default().footer())?;
+        }
         match (self.output, pair) {
             (Some(_), _) if ended == Ended::Stopped => return Err(Failure::SeveralOutputs),
             (Some(path), Some(text)) => save(&path, &text)?,

@@ -20,7 +20,7 @@ const LAST_COMPILATION: Duration = Duration::from_secs(10);
 #[derive(Args)]
 #[command(mut_arg("timeout", |timeout| { timeout.default_value("3").help("The time for one check of a function") }))]
 pub struct Llc {
-    /// Modules, folders of them, or - for standard input
+    /// Modules, folders or archives of them, or - for standard input
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
     /// The level of optimisation
@@ -84,17 +84,18 @@ impl Llc {
                 .into_iter()
                 .filter(|_| self.global_isel),
         );
-        let llc = llc::Llc::new(self.llc.as_deref(), [flags, self.flags].concat())?;
+        let mut llc = llc::Llc::new(self.llc.as_deref(), [flags, self.flags].concat())?;
+        llc.time_limit = self.run.compile_timeout;
         let task = Task {
             subject: diff::Diff {
-                units: origins::through_llc(&self.paths, &llc),
+                units: origins::through_llc(origins::modules_at(&self.paths), &llc),
                 injection: None,
                 goes_by_passes: false,
                 headers: Default::default(),
                 clang: self.run.clang(),
             },
             title: llc.text(),
-            arguments: llc,
+            arguments: (llc.text(), self.llc),
             paths: self.paths,
             time_limit: TimeLimit {
                 checks: CHECKS_PER_REDUCTION + 2,

@@ -3,11 +3,13 @@
 //! | File | Job |
 //! |---|---|
 //! | `check`, `alive_tv`, `reduce`, `infer` | The commands on pairs of functions |
-//! | `diff`, `opt`, `llc`, `stored` | The commands on builds. `stored` has `merge` and `report` |
+//! | `diff`, `opt`, `review`, `llc`, `stored` | The commands on builds and tests. `stored` has `merge` and `report` |
+//! | `serve` | Starts the server of the page |
 //! | `backends`, `battery`, `fuzz` | The commands about rungs itself |
 //! | `settings` | The flags that several commands share |
 //! | `sharded_run` | The long run of `diff` and `opt`, which can be split and resumed |
 //! | `result_sink` | Applies buckets and the baseline to records, and writes the reports |
+//! | `repeat` | The command that repeats a run, for Markdown |
 //! | `unmatched` | The names given to `--func` that match nothing |
 //! | `terminal`, `log` | The output streams with the progress bar, and the debug log |
 
@@ -22,7 +24,10 @@ mod llc;
 mod log;
 mod opt;
 mod reduce;
+mod repeat;
 mod result_sink;
+mod review;
+mod serve;
 mod settings;
 mod sharded_run;
 mod stored;
@@ -35,8 +40,9 @@ use crate::report;
 use crate::rung::process::MissingProgram;
 use crate::runtime::workers::Ended;
 use crate::tools::battery::BatteryError;
-use crate::tools::builds::compilers::compiler::BadCommand;
+use crate::tools::builds::compilers::opt_flags::BadFlag;
 use crate::tools::builds::compilers::optimiser;
+use crate::tools::builds::compilers::program::BadCommand;
 use crate::tools::builds::stored::merge::Mismatch;
 use crate::tools::builds::stored::reader::StoreError;
 use crate::tools::builds::triage::buckets::BadRules;
@@ -81,9 +87,14 @@ enum Command {
     /// Check each pass of a pipeline on each function that it changes
     #[command(after_help = BUILD_STATUSES)]
     Opt(opt::Opt),
+    /// Check LLVM's tests, or a patch to them, against their CHECK lines, with no build of LLVM
+    #[command(after_help = BUILD_STATUSES)]
+    Review(review::Review),
     /// Check the machine code that llc makes of each function
     #[command(after_help = BUILD_STATUSES)]
     Llc(llc::Llc),
+    /// Serve a page on which to paste a pair or a test, and to share it as a link
+    Serve(serve::Serve),
     /// Join the results of the shards of a run
     #[command(after_help = BUILD_STATUSES)]
     Merge(stored::Merge),
@@ -136,6 +147,11 @@ enum Failure {
     SeveralOutputs,
     #[error("--with cannot mix arrays or branches with other features; make two runs")]
     MixedFeatures,
+    #[error("cannot listen on {address}: {cause}; choose another with --listen or --port")]
+    CannotListen {
+        address: std::net::SocketAddr,
+        cause: io::Error,
+    },
     #[error("there was no function to check")]
     NothingChecked,
     #[error("{}: a report would be written over this input", .0.display())]
@@ -144,6 +160,10 @@ enum Failure {
     NoSuchFunction(String),
     #[error(transparent)]
     Command(#[from] BadCommand),
+    #[error(transparent)]
+    Flag(#[from] BadFlag),
+    #[error(transparent)]
+    Build(#[from] crate::tools::builds::BuildError),
     #[error(transparent)]
     Passes(#[from] crate::frontend::llvm::Rejected),
     #[error(transparent)]
@@ -203,6 +223,8 @@ impl Command {
             Command::Check(check) => check.run(),
             Command::Diff(diff) => diff.run(),
             Command::Opt(opt) => opt.run(),
+            Command::Review(review) => review.run(),
+            Command::Serve(serve) => serve.run(),
             Command::Llc(llc) => llc.run(),
             Command::Merge(merge) => merge.run(),
             Command::Report(report) => report.run(),

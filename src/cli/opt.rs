@@ -5,19 +5,23 @@ use super::sharded_run::{LongRun, Task, TimeLimit};
 use super::terminal::{Terminal, file_stem, save};
 use crate::frontend::{input, llvm};
 use crate::tools::builds::Record;
-use crate::tools::builds::compilers::compiler::BadCommand;
-use crate::tools::builds::compilers::optimiser::LONGEST_PIPELINE;
+use crate::tools::builds::compilers::opt_flags;
+use crate::tools::builds::compilers::optimiser::OptProgram;
+use crate::tools::builds::compilers::program::BadCommand;
 use crate::tools::builds::opt::{self, CHECKS_FOR_ALL_PASSES};
+use crate::tools::builds::origins;
 use crate::tools::builds::triage::reproduce::CHECKS_PER_REDUCTION;
 use clap::Args;
+use rustix::process::{Resource, Rlimit, setrlimit};
 use std::{ffi::CString, path::Path, path::PathBuf};
 
 #[derive(Args)]
 #[command(mut_arg("timeout", |timeout| {
     timeout.default_value("3").help("The time for one pass on one function")
 }))]
+#[command(mut_arg("compile_timeout", |limit| limit.default_value("120")))]
 pub struct Opt {
-    /// Modules, folders of them, or - for standard input
+    /// Modules, folders or archives of them, or - for standard input
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
     /// The pipeline, as for `opt -passes` [default: those of each file's RUN: lines]
@@ -29,6 +33,9 @@ pub struct Opt {
     /// Where to write the reduced pair for each pass that goes wrong
     #[arg(long, default_value = "rungs-pairs", value_name = "DIR")]
     pairs: PathBuf,
+    /// Further flags for the optimiser, such as -mattr=+avx2
+    #[arg(last = true, value_name = "FLAG")]
+    flags: Vec<String>,
     #[command(flatten)]
     run: LongRun,
 }
@@ -56,25 +63,38 @@ pub fn save_pair(folder: &Path, record: &Record, terminal: &Terminal) -> Result<
     Ok(())
 }
 
+/// The program that `--opt` names, or else the built-in LLVM.
+pub fn opt_program(name: Option<&Path>, run: &LongRun) -> Result<OptProgram, BadCommand> {
+    let located = |name: &Path| {
+        which::which(name).map_err(|_| BadCommand::MissingProgram(name.display().to_string()))
+    };
+    Ok(OptProgram::new(
+        name.map(located).transpose()?,
+        run.compile_timeout,
+    ))
+}
+
 impl Opt {
     pub fn run(self) -> Result<u8, Failure> {
         self.run.start_reports(self.paths.iter().chain(&self.opt))?;
-        let located = |program: &PathBuf| {
-            which::which(program)
-                .map_err(|_| BadCommand::MissingProgram(program.display().to_string()))
-        };
-        let program = self.opt.as_ref().map(located).transpose()?;
+        let program = opt_program(self.opt.as_deref(), &self.run)?;
+        let flags = opt_flags::from_command_line(&self.flags, || program.help())?;
         let task = Task {
-            subject: opt::Opt::new(&self.paths, self.passes.as_deref(), program),
+            subject: opt::Opt::new(
+                origins::modules_at(&self.paths),
+                self.passes.as_deref(),
+                program,
+                flags,
+            ),
             title: self
                 .passes
                 .clone()
                 .unwrap_or_else(|| "the passes of each RUN: line".into()),
-            arguments: (self.passes, self.opt),
+            arguments: (self.passes, self.opt, self.flags),
             paths: self.paths,
             time_limit: TimeLimit {
                 checks: CHECKS_FOR_ALL_PASSES + CHECKS_PER_REDUCTION + 12,
-                extra: LONGEST_PIPELINE,
+                extra: self.run.compile_timeout,
             },
         };
         self.run.run(task, |record, terminal| {
@@ -86,6 +106,12 @@ impl Opt {
 impl RunPasses {
     pub fn run(self) -> Result<u8, Failure> {
         let module = input::read_limited("<stdin>", std::io::stdin())?;
+        // A test is data. Whatever its passes and flags ask for, they cannot open a file.
+        let none = Rlimit {
+            current: Some(0),
+            maximum: Some(0),
+        };
+        setrlimit(Resource::Nofile, none).map_err(std::io::Error::from)?;
         let listing = llvm::run_as_opt(&module, &self.pipeline, &self.options)?;
         Ok(std::io::Write::write_all(&mut std::io::stdout(), listing.as_bytes()).map(|()| 0)?)
     }

@@ -1,14 +1,16 @@
-//! Takes the records of `diff`, `opt` and `merge`: applies buckets and the baseline, prints them,
+//! Takes the records of `diff`, `opt`, `review` and `merge`: applies buckets and the baseline, prints them,
 //! writes the reports, and works out the exit status.
 
 use super::Failure;
-use super::settings::{Allowed, Format};
+use super::repeat::RepeatCommand;
+use super::settings::{Allowed, ReviewFormat};
 use super::terminal::Terminal;
 use crate::proof::verdict::{self, Verdict};
 use crate::report;
 use crate::report::builds::Totals;
 use crate::report::builds::html::Page;
 use crate::report::builds::junit::{CaseResult, Suite};
+use crate::report::builds::markdown::Comment;
 use crate::tools::builds::stored::reader::StoreError;
 use crate::tools::builds::triage::baseline::Baseline;
 use crate::tools::builds::triage::buckets::Rules;
@@ -36,9 +38,9 @@ pub struct TriageFlags {
 #[derive(Args)]
 #[command(next_help_heading = "Output")]
 pub struct Outputs {
-    /// Text for people, or one line of JSON for each function
+    /// Text for people, one line of JSON for each function, or Markdown for a pull request
     #[arg(long, default_value = "text")]
-    format: Format,
+    format: ReviewFormat,
     /// Let these verdicts exit with 0
     #[arg(long, value_delimiter = ',', value_name = "LIST")]
     allow: Vec<Allowed>,
@@ -50,6 +52,8 @@ pub struct Outputs {
     junit: Option<PathBuf>,
     #[command(flatten)]
     triage: TriageFlags,
+    #[arg(skip)]
+    pub repeat: RepeatCommand,
 }
 
 /// The bucket rules and the baseline, read and ready to apply.
@@ -65,6 +69,8 @@ pub struct ResultSink {
     outputs: Outputs,
     triage: Triage,
     totals: Totals,
+    /// Markdown is printed at the end, since it starts with the totals.
+    comment: Comment,
     /// How each record so far counts in the JUnit report.
     results: Vec<CaseResult>,
     /// What went wrong with the run as a whole, which the reports must show too.
@@ -127,7 +133,7 @@ pub fn start_reports(
     };
     let start_suite = |path: &Path| {
         if reserve(path, inputs)? {
-            Suite::start(create(path)?, &[], &errors)
+            Suite::start(create(path)?, &[], &errors, &[])
                 .and_then(Suite::finish)
                 .map_err(unwritable(path))?;
         }
@@ -209,6 +215,7 @@ impl ResultSink {
             outputs,
             triage,
             totals: Totals::default(),
+            comment: Comment::default(),
             results: Vec::new(),
             errors: Vec::new(),
             unprinted: None,
@@ -264,13 +271,14 @@ impl ResultSink {
         self.terminal.error_of(&record.report);
         let is_error = record.report.verdict == Verdict::Error && record.report.reason.is_some();
         match self.outputs.format {
-            Format::Json => {
+            ReviewFormat::Json => {
                 if let Some(previous) = self.unprinted.replace(record.clone()) {
                     self.terminal.json(&previous)?;
                 }
             }
-            Format::Text if is_error && record.report.name.is_empty() => {}
-            Format::Text => self.terminal.out(&report::builds::text(record))?,
+            ReviewFormat::Markdown => self.comment.add(record),
+            ReviewFormat::Text if is_error && record.report.name.is_empty() => {}
+            ReviewFormat::Text => self.terminal.out(&report::builds::text(record))?,
         }
         self.terminal.advance(self.totals.total(), expected);
         Ok(())
@@ -294,12 +302,17 @@ impl ResultSink {
         }
         self.terminal.clear();
         match self.outputs.format {
-            Format::Text => self.terminal.out(&format!(
+            ReviewFormat::Text => self.terminal.out(&format!(
                 "{}{prefix}{}\n",
-                self.totals.assumptions(),
+                self.totals.preamble(),
                 self.totals
             ))?,
-            Format::Json => self.terminal.note(&format!("{prefix}{}", self.totals)),
+            ReviewFormat::Markdown => {
+                let comment = self.comment.text(prefix, &self.totals, &self.errors);
+                self.terminal
+                    .out(&(comment + &self.outputs.repeat.footer()))?
+            }
+            ReviewFormat::Json => self.terminal.note(&format!("{prefix}{}", self.totals)),
         }
         Ok(())
     }
@@ -321,8 +334,13 @@ impl ResultSink {
             page.finish().map_err(unwritable(path))?;
         }
         if let Some(path) = &self.outputs.junit {
-            let mut suite = Suite::start(create(path)?, &self.results, &self.errors)
-                .map_err(unwritable(path))?;
+            let mut suite = Suite::start(
+                create(path)?,
+                &self.results,
+                &self.errors,
+                &Vec::from_iter(&self.totals.compilers),
+            )
+            .map_err(unwritable(path))?;
             for (record, result) in records().zip(&self.results) {
                 let mut record = record?;
                 self.triage.apply(&mut record);

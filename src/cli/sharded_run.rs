@@ -1,11 +1,13 @@
-//! What `rungs diff` and `rungs opt` share: a long run that can be split and resumed.
+//! What the commands on builds and tests share: a long run that can be split and resumed.
 
 use super::result_sink::{Outputs, ResultSink};
-use super::settings::{Prepared, Settings};
+use super::settings::{Prepared, Settings, seconds};
 use super::terminal::Terminal;
 use super::unmatched::UnmatchedNames;
 use super::{Failure, status_of};
+use crate::report;
 use crate::runtime::workers::{self, Ended};
+use crate::tools::builds::compilers::exclusions::Pattern;
 use crate::tools::builds::shard::Shard;
 use crate::tools::builds::sharded_run::{Found, ShardedRun, Subject};
 use crate::tools::builds::stored::journal::Journal;
@@ -29,6 +31,13 @@ pub struct LongRun {
     /// Keep the result of each check in this folder, and use those that are there
     #[arg(long, value_name = "DIR")]
     cache: Option<PathBuf>,
+    /// Leave out the files and folders that match this glob, such as 'third_party' or '*_test.c';
+    /// may be repeated
+    #[arg(long, value_name = "PATTERN")]
+    exclude: Vec<Pattern>,
+    /// Stop a compiler or an optimiser that takes longer than this on one file
+    #[arg(long, default_value = "900", value_name = "SECONDS", value_parser = seconds)]
+    pub compile_timeout: Duration,
     #[command(flatten)]
     outputs: Outputs,
     #[command(flatten)]
@@ -92,6 +101,11 @@ impl LongRun {
         self.outputs.start_reports(inputs.chain(&self.output))
     }
 
+    /// In the command that repeats the run, `lasting` stands for `argument`.
+    pub fn repeat_with(&mut self, argument: &str, lasting: &str) {
+        self.outputs.repeat.replace(argument, lasting);
+    }
+
     pub fn clang(&self) -> Option<PathBuf> {
         self.settings.clang()
     }
@@ -103,7 +117,7 @@ impl LongRun {
         save: impl Fn(&Record, &Terminal) -> Result<(), Failure>,
     ) -> Result<u8, Failure> {
         let Task {
-            subject,
+            mut subject,
             title,
             arguments,
             paths,
@@ -115,9 +129,10 @@ impl LongRun {
         let checker = Checker::new(options, self.cache);
         let mut unmatched = UnmatchedNames::new(&self.func);
         let functions: Vec<String> = unmatched.names().collect();
+        let patterns: Vec<&String> = self.exclude.iter().map(|pattern| &pattern.text).collect();
         let run = format!(
             "{:016x}",
-            digest(&(arguments, &paths, &functions, checker.digest())) as u64
+            digest(&(arguments, &paths, &functions, &patterns, checker.digest())) as u64
         );
         let mut sink = ResultSink::new(self.outputs, false)?;
         let mut journal = Journal::open(self.output.as_deref(), &run, self.shard)?;
@@ -126,7 +141,17 @@ impl LongRun {
                 "note: --output has results of another build of rungs, so those are checked again",
             );
         }
+        for pattern in &self.exclude {
+            let count = subject.modules().len();
+            subject.exclude(|path| pattern.matches(path));
+            let left_out = count - subject.modules().len();
+            sink.terminal.note(&report::inert(&format!(
+                "note: --exclude {} leaves out {left_out} of {count} modules",
+                pattern.text
+            )));
+        }
         let work = ShardedRun {
+            compile_timeout: self.compile_timeout,
             modules: subject.modules(),
             subject,
             checker,
@@ -143,6 +168,7 @@ impl LongRun {
         let mut take = |found: Found, expected: u64| -> Result<(), Failure> {
             let record = receive(found, expected, &mut journal, &mut sink)?;
             unmatched.see([&record.report.name, record.display_name()]);
+            unmatched.see([record.report.target_name.as_str(); 2]);
             if let Err(failure) = save(&record, &sink.terminal) {
                 sink.error(failure);
             }

@@ -16,11 +16,11 @@ fn fence(text: &str, least: usize) -> String {
     )
 }
 
-fn plain(text: &str) -> String {
+pub(super) fn plain(text: &str) -> String {
     inert(&anstream::adapter::strip_str(text).to_string())
 }
 
-fn span(text: &str) -> String {
+pub(super) fn span(text: &str) -> String {
     let text = plain(text).replace('\n', " ");
     let fence = fence(&text, 1);
     let pad = if text.contains('`') { " " } else { "" };
@@ -31,7 +31,7 @@ fn span(text: &str) -> String {
     }
 }
 
-fn block(language: &str, text: &str) -> String {
+pub(super) fn block(language: &str, text: &str) -> String {
     let text = plain(text);
     let fence = fence(&text, 3);
     if text.is_empty() {
@@ -42,13 +42,27 @@ fn block(language: &str, text: &str) -> String {
 }
 
 /// A code block for lines that are indented for the terminal.
-fn body(text: &str) -> String {
+pub(super) fn body(text: &str) -> String {
     block(
         "text",
         &plain(text)
             .lines()
             .map(|line| line.strip_prefix("  ").unwrap_or(line).to_string() + "\n")
             .collect::<String>(),
+    )
+}
+
+/// A code span for a cell of a table, where a bar would end the cell.
+pub(super) fn cell(text: &str) -> String {
+    span(text).replace('|', "\\|")
+}
+
+/// Ends a comment with the versions that have made it, and the command that repeats it.
+pub fn footer(command: &str) -> String {
+    format!(
+        "\nChecked by {}. To repeat it:\n{}",
+        super::versions(),
+        block("sh", command)
     )
 }
 
@@ -86,7 +100,7 @@ pub fn widths(all: &[Report]) -> String {
             "| {} | {} | {} |\n",
             row.widths,
             row.verdict,
-            span(&row.remark).replace('|', "\\|")
+            cell(&row.remark)
         )
     };
     let shown = all.iter().find(|result| result.counterexample.is_some());

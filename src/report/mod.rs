@@ -6,6 +6,7 @@
 //! | `counterexample`, `scene` | The two runs side by side, and their memory and calls |
 //! | `totals`, `widths` | The closing count of verdicts, and one pair at several widths |
 //! | `markdown`, `alive_tv` | Results for a pull request, and in the phrases of `alive-tv` |
+//! | `page` | Results as the page of `rungs serve` shows them |
 //! | `builds/` | The results of `diff`, `opt` and `merge`, as text, HTML and JUnit XML |
 //! | `inference`, `battery` | The answers of `infer` and `generalize`, and the battery's table |
 
@@ -15,14 +16,18 @@ pub mod builds;
 mod counterexample;
 pub mod inference;
 pub mod markdown;
+pub mod page;
 mod scene;
 mod totals;
 pub mod widths;
 
 pub use totals::Summary;
 
+use crate::frontend::llvm;
 use crate::ir::quoted;
 use crate::proof::verdict::{CheckDirection, Invariant, Report, Rule, Verdict};
+use crate::rung::evidence::{Outcome, RungReport};
+use crate::solver::backend::BACKEND;
 use anstyle::{AnsiColor, Style};
 use std::fmt::Write;
 
@@ -45,6 +50,17 @@ pub fn inert(text: &str) -> String {
     text.replace(
         |character: char| character.is_control() && !matches!(character, '\n' | '\t'),
         "\u{fffd}",
+    )
+}
+
+/// The versions on which a verdict depends.
+pub fn versions() -> String {
+    format!(
+        "rungs {}, with LLVM {} and {} {}",
+        env!("CARGO_PKG_VERSION"),
+        llvm::version(),
+        BACKEND.name(),
+        BACKEND.version()
     )
 }
 
@@ -186,6 +202,15 @@ fn notes(report: &Report) -> String {
     text
 }
 
+/// Whether to quote what a rung establishes. Of one that has not decided, that would say too much.
+pub fn has_decided(report: &Report, rung: &RungReport) -> bool {
+    matches!(rung.outcome, Outcome::Proved | Outcome::Refuted)
+        && match report.decided_by {
+            Some(deciding) => deciding == rung.name,
+            None => report.verdict == Verdict::Conflict,
+        }
+}
+
 /// The invariants or the counterexamples, and what each rung saw.
 fn evidence(report: &Report) -> String {
     let mut text: String = report.invariants.iter().map(invariant).collect();
@@ -199,10 +224,7 @@ fn evidence(report: &Report) -> String {
     }
     for rung in &report.rungs {
         _ = writeln!(text, "  {:7} {}", rung.name, inert(&rung.detail));
-        if report
-            .decided_by
-            .is_none_or(|deciding| deciding == rung.name)
-        {
+        if has_decided(report, rung) {
             _ = writeln!(text, "          {FAINT}{}{FAINT:#}", rung.evidence);
         }
     }

@@ -1,6 +1,8 @@
 //! Finds external programs, such as clang and `alive-tv`, and runs them with a time limit.
 
 use super::evidence::Rung;
+use crate::runtime::processes;
+use rustix::process::Pid;
 use std::fs::File;
 use std::io::{self, Read, Seek, Write};
 use std::path::{Path, PathBuf};
@@ -60,8 +62,8 @@ pub fn locate(
         })
 }
 
-/// Runs a command with `input` as its standard input, and kills it after `limit`. All three streams
-/// are temporary files, so that a full pipe cannot block it.
+/// Runs a command with `input` as its standard input, and kills it and its children after `limit`.
+/// All three streams are temporary files, so that a full pipe cannot block it.
 pub fn run(command: &mut Command, input: &[u8], limit: Duration) -> Result<Output, RunError> {
     let mut stdin = tempfile::tempfile()?;
     let stdout = tempfile::tempfile()?;
@@ -74,7 +76,7 @@ pub fn run(command: &mut Command, input: &[u8], limit: Duration) -> Result<Outpu
         .stderr(stderr.try_clone()?)
         .spawn()?;
     let Some(status) = child.wait_timeout(limit.min(LONGEST_WAIT))? else {
-        child.kill()?;
+        processes::kill_tree(Pid::from_child(&child));
         child.wait()?;
         return Err(RunError::TimedOut);
     };

@@ -1,7 +1,23 @@
 //! Says where and why LLVM refused a text, and what to write instead.
 
 use crate::frontend::llvm::Rejected;
+use regex::Regex;
 use std::collections::BTreeSet;
+use std::sync::LazyLock;
+
+/// The release of LLVM whose IR rungs reads.
+const LLVM_RELEASE: u32 = 22;
+
+/// Syntax that came after that release: an attribute, the byte types, and float literals.
+static NEWER_SYNTAX: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern = r"(?:^|[\s(\[<{,])(denormal_fpenv|b\d+|f0x[[:xdigit:]]+|[+-](?:inf|qnan|s?nan)|[+-]?0x[[:xdigit:]]+\.[[:xdigit:]]*p[+-]?\d+)(?:$|[\s()\]>},])";
+    Regex::new(pattern).expect("it is valid")
+});
+
+/// The release that `!llvm.ident` names, or that LLVM's error gives as the producer of bitcode.
+static PRODUCER: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r#"(?:!"[^"]*clang version |Producer: 'LLVM ?)(\d+)\."#).expect("it is valid")
+});
 
 /// The error message, without the file name that it follows.
 pub fn explain(rejected: &Rejected, text: &str) -> String {
@@ -10,12 +26,37 @@ pub fn explain(rejected: &Rejected, text: &str) -> String {
             ": error: this is neither LLVM IR nor bitcode".into()
         }
         Rejected::ByParser(message) => {
-            let help = hint(message, text).map_or(String::new(), |hint| format!("\nhelp: {hint}"));
+            let help = newer_release(message, text)
+                .or_else(|| hint(message, text))
+                .map_or(String::new(), |hint| format!("\nhelp: {hint}"));
             format!("{}{help}", message.trim_end())
         }
         Rejected::ByVerifier { message, function } => locate(message, function.as_deref(), text),
         Rejected::Pipeline(message) => locate(message, None, text),
     }
+}
+
+/// Says that the input is too new, if the line that LLVM points at or the input's producer shows it.
+fn newer_release(message: &str, text: &str) -> Option<String> {
+    let line = message.lines().nth(1).unwrap_or_default();
+    let code: String = line.split('"').step_by(2).collect();
+    let code = code.split(';').next().unwrap_or_default();
+    let evidence = match NEWER_SYNTAX.captures(code) {
+        Some(found) => format!("it has `{}`", &found[1]),
+        None => {
+            let producer = PRODUCER
+                .captures(message)
+                .or_else(|| PRODUCER.captures(text))?;
+            let release = producer[1]
+                .parse::<u32>()
+                .ok()
+                .filter(|it| *it > LLVM_RELEASE)?;
+            format!("it comes from LLVM {release}")
+        }
+    };
+    Some(format!(
+        "this IR is newer than LLVM {LLVM_RELEASE}, which rungs reads: {evidence}"
+    ))
 }
 
 /// Advice for the mistakes that are common in IR pasted from a review or a bug report.

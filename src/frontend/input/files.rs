@@ -1,6 +1,6 @@
 //! Finds and reads files of IR, within the limit on their size.
 
-use super::{InputError, MAX_FILE_BYTES, paste};
+use super::{InputError, MAX_FILE_BYTES, nesting, paste};
 use crate::frontend::llvm;
 use std::fs::File;
 use std::io::{self, Read};
@@ -38,7 +38,13 @@ pub fn text_of(file: &str, bytes: &[u8]) -> Result<Option<String>, InputError> {
     if text.trim().is_empty() {
         return Err(InputError::Empty { file: file.into() });
     }
-    Ok(Some(text))
+    match nesting::too_deep(&text) {
+        Some(line) => Err(InputError::TooDeep {
+            file: file.into(),
+            line,
+        }),
+        None => Ok(Some(text)),
+    }
 }
 
 /// The `.ll` and `.bc` files under a folder, sorted by name. A path that cannot be listed comes

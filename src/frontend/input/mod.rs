@@ -1,6 +1,8 @@
 //! Reads users' files as [`Module`]s, and finds the [`Case`]s to check in them.
 //!
 //! - `files` reads bytes, `paste` cleans up pasted text, and `diagnose` explains LLVM's errors.
+//! - `nesting` refuses text that would overflow the stack of LLVM's parser.
+//! - `items` splits a module that LLVM has printed into its definitions.
 //! - `case` defines a case: one pair of functions, or one symbol, that gets a verdict.
 //! - `pairing` finds the `@src` and `@tgt` functions of one module.
 //! - `versions` pairs the functions and symbols of two versions of a module.
@@ -8,12 +10,15 @@
 mod case;
 mod diagnose;
 mod files;
+pub mod items;
+mod nesting;
 mod pairing;
 mod paste;
 mod versions;
 
 pub use case::{AtWidth, Callers, Case, Deferred, Subject, SymbolChange, Unmade};
 pub use files::{files_under, files_where, read_file, read_limited, text_of, unreadable};
+pub use paste::plain_text;
 pub use versions::{
     Versions, add_value_attributes, match_by_name, with_attributes_of, with_premises,
 };
@@ -38,6 +43,12 @@ pub enum InputError {
     /// It is past the limit on size.
     #[error("{file}: larger than the limit of {} MiB", MAX_FILE_BYTES >> 20)]
     TooLarge { file: String },
+    /// It is past the limit on nesting.
+    #[error(
+        "{file}:{line}: error: this nests deeper than the limit of {} levels",
+        nesting::MAX_NESTING
+    )]
+    TooDeep { file: String, line: usize },
     /// It holds nothing but white space.
     #[error("{file}: the file is empty")]
     Empty { file: String },
@@ -79,6 +90,18 @@ pub enum InputError {
     },
 }
 
+impl InputError {
+    fn invalid(file: &str, rejected: &llvm::Rejected, text: &str) -> InputError {
+        let diagnostic = diagnose::explain(rejected, text);
+        let line = diagnostic.split(':').nth(1);
+        InputError::Invalid {
+            file: file.into(),
+            line: line.and_then(|line| line.parse().ok()),
+            diagnostic,
+        }
+    }
+}
+
 /// A file that LLVM has read and verified.
 #[derive(Clone, Debug)]
 pub struct Module {
@@ -89,6 +112,8 @@ pub struct Module {
     pub(super) definitions: Vec<llvm::Definition>,
     warnings: Vec<String>,
     pub(super) symbols: Arc<ir::Symbols>,
+    /// The compiler that says it has made the module.
+    pub(crate) producer: Option<String>,
     /// Whether this is the result of [`Module::promoted`].
     is_promoted: bool,
 }
@@ -112,6 +137,12 @@ impl Module {
         Module::parse_with(file, bytes, |bytes, text| {
             llvm::read_comparable(text.map_or(bytes, str::as_bytes))
         })
+    }
+
+    /// Whether LLVM parses and verifies a text. This lowers nothing, and so is quicker than parsing.
+    pub(crate) fn verify(file: &str, text: &str) -> Result<(), InputError> {
+        let text = text_of(file, text.as_bytes())?.unwrap_or_default();
+        llvm::verify(&text).map_err(|rejected| InputError::invalid(file, &rejected, &text))
     }
 
     /// Parses a module and runs a pass pipeline on it.
@@ -141,17 +172,10 @@ impl Module {
                 definitions: parsed.definitions,
                 warnings: diagnose::undefined_attribute_groups(&text),
                 symbols: parsed.symbols,
+                producer: parsed.producer,
                 is_promoted: false,
             }),
-            Err(rejected) => {
-                let diagnostic = diagnose::explain(&rejected, &text);
-                let line = diagnostic.split(':').nth(1);
-                Err(InputError::Invalid {
-                    file: file.into(),
-                    line: line.and_then(|line| line.parse().ok()),
-                    diagnostic,
-                })
-            }
+            Err(rejected) => Err(InputError::invalid(file, &rejected, &text)),
         }
     }
 

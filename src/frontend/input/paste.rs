@@ -1,13 +1,18 @@
 //! Undoes what editors and web pages do to IR. Every line keeps its number.
 
-/// Decodes a file, normalises its white space, and extracts the IR if it is Markdown.
-pub fn clean(bytes: &[u8]) -> String {
+/// Decodes a file, and normalises its white space.
+pub fn plain_text(bytes: &[u8]) -> String {
     let text = decode(bytes);
-    let text = if text.is_ascii() {
+    if text.is_ascii() {
         text
     } else {
         text.lines().map(plain_spaces).collect()
-    };
+    }
+}
+
+/// The same, and extracts the IR if the file is Markdown.
+pub fn clean(bytes: &[u8]) -> String {
+    let text = plain_text(bytes);
     if text.lines().any(is_fence) {
         without_markdown(&text)
     } else {

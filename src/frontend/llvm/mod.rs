@@ -120,6 +120,8 @@ pub struct Parsed {
     /// Every function with a body, including the unsupported ones.
     pub definitions: Vec<Definition>,
     pub symbols: Arc<ir::Symbols>,
+    /// The compiler that `!llvm.ident` names.
+    pub producer: Option<String>,
 }
 
 /// A processor, as `-mtriple` and `-mcpu` name it.
@@ -145,6 +147,10 @@ pub fn read_text(text: &str) -> Result<Parsed, Rejected> {
         &parse_and_verify(text.as_bytes())?,
         Some(text),
     ))
+}
+
+pub fn verify(text: &str) -> Result<(), Rejected> {
+    parse_and_verify(text.as_bytes()).map(drop)
 }
 
 /// Reads text or bitcode, and normalises it for a comparison with another build.
@@ -228,7 +234,17 @@ fn lower_module(module: &ffi::Module, source_text: Option<&str>) -> Parsed {
         module: Arc::new(lowered),
         definitions,
         symbols: symbols.into(),
+        producer: producer(module),
     }
+}
+
+fn producer(module: &ffi::Module) -> Option<String> {
+    let name = module
+        .named_metadata(c"llvm.ident")
+        .first()?
+        .node_operands()
+        .pop()?;
+    Some(String::from_utf8_lossy(name.node_string()).into())
 }
 
 /// The part of the platform that the module sets. A function's attributes set the rest.

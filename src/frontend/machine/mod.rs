@@ -28,5 +28,5 @@ pub use code::{Code, FileKind, has_machine_extension};
 pub use intrinsics::intrinsic_body;
 #[cfg(test)]
 pub use lift::single_step;
-pub use object::members_of_archive;
+pub use object::{members_of_archive, producer_of};
 pub use pair::{AgainstCode, AgainstIr, Signatures};

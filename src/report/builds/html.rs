@@ -4,10 +4,15 @@
 use super::{remark, root_cause};
 use crate::report::counterexample;
 use crate::tools::builds::Record;
+use indexmap::IndexSet;
 use serde_json::json;
 use std::io::{self, Write};
 
-pub struct Page<W: Write>(W);
+pub struct Page<W: Write> {
+    out: W,
+    /// The compilers that the current run has named so far.
+    compilers: IndexSet<String>,
+}
 
 impl<W: Write> Page<W> {
     pub fn start(mut out: W) -> io::Result<Page<W>> {
@@ -18,20 +23,29 @@ impl<W: Write> Page<W> {
             include_str!("page.css")
         )?;
         writeln!(out, r#"<script id="results" type="application/jsonl">"#)?;
-        Ok(Page(out))
+        Ok(Page {
+            out,
+            compilers: IndexSet::new(),
+        })
     }
 
     fn line(&mut self, value: serde_json::Value) -> io::Result<()> {
         // With `<` escaped, no text in the results can close the `<script>` element.
-        writeln!(self.0, "{}", value.to_string().replace('<', "\\u003c"))
+        writeln!(self.out, "{}", value.to_string().replace('<', "\\u003c"))
     }
 
     /// The functions that follow belong to this run. `errors` are about the run as a whole.
     pub fn begin_run(&mut self, name: &str, errors: &[String]) -> io::Result<()> {
+        self.compilers.clear();
         self.line(json!({ "run": name, "errors": errors }))
     }
 
     pub fn add(&mut self, record: &Record, bucket_description: &str) -> io::Result<()> {
+        for compiler in record.compilers.lines() {
+            if self.compilers.insert(compiler.clone()) {
+                self.line(json!({ "compiler": compiler }))?;
+            }
+        }
         let excuse = match (record.accepted, record.in_baseline) {
             (true, _) => "accepted",
             (_, true) => "in the baseline",
@@ -76,10 +90,10 @@ impl<W: Write> Page<W> {
 
     pub fn finish(mut self) -> io::Result<()> {
         write!(
-            self.0,
+            self.out,
             "</script>\n<script>\n{}</script>\n",
             include_str!("page.js")
         )?;
-        self.0.flush()
+        self.out.flush()
     }
 }

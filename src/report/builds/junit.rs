@@ -36,8 +36,14 @@ fn writable(text: &str) -> String {
 }
 
 impl<W: Write> Suite<W> {
-    /// Each of `errors` is about the run as a whole, and becomes a case.
-    pub fn start(out: W, results: &[CaseResult], errors: &[String]) -> io::Result<Suite<W>> {
+    /// Each of `errors` is about the run as a whole, and becomes a case. Each of `compilers` is a
+    /// line of the text report, and becomes a property.
+    pub fn start(
+        out: W,
+        results: &[CaseResult],
+        errors: &[String],
+        compilers: &[&String],
+    ) -> io::Result<Suite<W>> {
         let mut writer = quick_xml::Writer::new_with_indent(out, ' ', 1);
         let count = |wanted: CaseResult| results.iter().filter(|result| **result == wanted).count();
         let counts = [
@@ -55,6 +61,20 @@ impl<W: Write> Suite<W> {
         writer.write_event(Event::Decl(BytesDecl::new("1.0", Some("UTF-8"), None)))?;
         writer.write_event(Event::Start(BytesStart::new("testsuites")))?;
         writer.write_event(Event::Start(suite))?;
+        if !compilers.is_empty() {
+            writer
+                .create_element("properties")
+                .write_inner_content(|writer| {
+                    for (name, version) in compilers.iter().filter_map(|line| line.split_once(": "))
+                    {
+                        writer
+                            .create_element("property")
+                            .with_attributes([("name", name), ("value", &*writable(version))])
+                            .write_empty()?;
+                    }
+                    Ok(())
+                })?;
+        }
         for error in errors {
             let case = writer
                 .create_element("testcase")

@@ -1,7 +1,8 @@
-//! The results of `diff`, `opt` and `merge`: as text, as an HTML page, and as JUnit XML.
+//! The results of `diff`, `opt`, `review` and `merge`: as text, as Markdown, as an HTML page, and as JUnit XML.
 
 pub mod html;
 pub mod junit;
+pub mod markdown;
 mod totals;
 
 pub use totals::Totals;
@@ -78,6 +79,20 @@ fn further(record: &Record) -> Option<String> {
     (!texts.is_empty()).then(|| format!("also differs by {}", texts.join(", ")))
 }
 
+/// How a function stood before a patch, if it is or was wrong.
+fn history(record: &Record) -> Option<String> {
+    Some(match (record.before_patch?, record.category) {
+        (Category::Different, Category::Different) => "it was wrong before the patch too".into(),
+        (Category::Different, now) if now.passes() => {
+            "it was wrong before the patch, which mends it".into()
+        }
+        (Category::Different, _) => "it was wrong before the patch".into(),
+        (before, Category::Different) if before.passes() => "it was right before the patch".into(),
+        (before, Category::Different) => format!("it was {before} before the patch"),
+        _ => return None,
+    })
+}
+
 /// Everything that qualifies the category of a function, in one line.
 pub fn remark(record: &Record) -> String {
     let blame = record.blame.map(|blame| match blame {
@@ -94,6 +109,7 @@ pub fn remark(record: &Record) -> String {
     let mut parts = Vec::new();
     parts.extend(record.fault.as_ref().map(fault));
     parts.extend(blame.map(String::from));
+    parts.extend(history(record));
     if record.category == Category::Equivalent
         && let Some(both) = record.report.directions
     {

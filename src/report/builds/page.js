@@ -8,7 +8,7 @@
  *    places: ?Array<?Place>, listings: ?string[], runs: Step[][]}} Difference */
 /** @typedef {{category: string, name: string, symbol: string, module: string, remark: string, assumptions: string[],
  *    difference: ?Difference, words: string}} Row */
-/** @typedef {{name: string, errors: string[], rows: Row[]}} Run */
+/** @typedef {{name: string, errors: string[], compilers: string[], rows: Row[]}} Run */
 
 const CATEGORIES = ["Identical", "Equivalent", "Discarded", "Different", "TimeOut", "Unknown", "Missing", "Bounded", "Unsupported", "Error"];
 const URGENT_FIRST = ["Different", "Error", "TimeOut", "Unknown", "Bounded", "Unsupported", "Missing", "Equivalent", "Discarded", "Identical"];
@@ -32,7 +32,8 @@ function readRuns() {
   for (const line of byId("results").textContent.split("\n").filter(Boolean)) {
     const item = JSON.parse(line);
     if (!Array.isArray(item)) {
-      runs.push({ name: item.run, errors: item.errors, rows: [] });
+      if ("compiler" in item) runs[runs.length - 1].compilers.push(item.compiler);
+      else runs.push({ name: item.run, errors: item.errors, compilers: [], rows: [] });
       continue;
     }
     const [category, name, symbol, module, remark, assumptions, difference] = item;
@@ -71,8 +72,9 @@ function bar(run) {
   }
   const name = element("button", { className: "link", onclick: () => showRun(run, "") }, run.name);
   const errors = run.errors.map((error) => element("p", { className: "error", role: "alert" }, `Error: ${error}`));
+  const compilers = run.compilers.map((compiler) => element("div", { className: "faint" }, compiler));
   parts.classList.toggle("partial", errors.length > 0);
-  return element("div", { className: run === shownRun ? "run shown" : "run" }, name, `: ${run.rows.length} functions`, ...errors, parts, legend);
+  return element("div", { className: run === shownRun ? "run shown" : "run" }, name, `: ${run.rows.length} functions`, ...compilers, ...errors, parts, legend);
 }
 
 /** @param {string} title @param {string[]} lines @param {number} marked @returns {HTMLElement} */

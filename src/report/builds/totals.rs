@@ -2,6 +2,7 @@
 
 use crate::report::inert;
 use crate::tools::builds::{Category, Record};
+use indexmap::IndexSet;
 use std::{collections::BTreeMap, fmt};
 
 /// Counts of the faults that `--inject` has planted.
@@ -27,6 +28,10 @@ pub struct Totals {
     assumptions: BTreeMap<String, u64>,
     faults: Faults,
     in_baseline: u64,
+    /// The differences that were there before a patch too.
+    wrong_before: u64,
+    /// The lines that name the compilers.
+    pub compilers: IndexSet<String>,
 }
 
 impl Totals {
@@ -42,6 +47,11 @@ impl Totals {
             *self.assumptions.entry(assumption.clone()).or_default() += 1;
         }
         self.in_baseline += u64::from(record.in_baseline);
+        self.wrong_before += u64::from(
+            record.category == Category::Different
+                && record.before_patch == Some(Category::Different),
+        );
+        self.compilers.extend(record.compilers.lines());
         if let Some(fault) = &record.fault {
             self.faults.planted += 1;
             self.faults.caught += u64::from(record.category == Category::Different);
@@ -53,8 +63,8 @@ impl Totals {
         }
     }
 
-    /// A line for each assumption, since most are made by many results.
-    pub fn assumptions(&self) -> String {
+    /// A line for each compiler and each assumption, since most results share them.
+    pub fn preamble(&self) -> String {
         let line = |(text, count): (&String, &u64)| {
             format!(
                 "assuming that {} ({count} result{})\n",
@@ -62,7 +72,8 @@ impl Totals {
                 if *count == 1 { "" } else { "s" }
             )
         };
-        self.assumptions.iter().map(line).collect()
+        let compilers = self.compilers.iter().map(|compiler| inert(compiler) + "\n");
+        compilers.chain(self.assumptions.iter().map(line)).collect()
     }
 
     pub fn total(&self) -> u64 {
@@ -86,6 +97,9 @@ impl fmt::Display for Totals {
         )?;
         if self.in_baseline > 0 {
             write!(out, "; {} in the baseline", self.in_baseline)?;
+        }
+        if self.wrong_before > 0 {
+            write!(out, "; {} wrong before the patch too", self.wrong_before)?;
         }
         let Faults {
             planted,

@@ -7,6 +7,7 @@ mod worker;
 pub use supervisor::{Ended, Limits, supervise};
 
 use serde::{Serialize, de::DeserializeOwned};
+use std::time::Duration;
 
 /// Work that comes in units, such as files. A unit must be opened to find the jobs in it.
 pub trait Work {
@@ -17,10 +18,13 @@ pub trait Work {
     /// The result of a job.
     type Done: Serialize + DeserializeOwned;
 
-    /// The time that opening a unit may take.
-    const LONGEST_OPENING: std::time::Duration = std::time::Duration::from_secs(120);
-
     fn units(&self) -> usize;
+
+    /// The time that opening a unit may take.
+    fn longest_opening(&self) -> Duration {
+        Duration::from_secs(120)
+    }
+
     fn open(&self, unit: usize) -> (Self::Opened, Vec<Self::Heading>);
     /// `threads` is how many cores the job may use.
     fn run(&self, opened: &Self::Opened, job: usize, threads: usize) -> Self::Done;

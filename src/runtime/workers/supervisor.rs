@@ -182,7 +182,7 @@ impl<W: Work> Supervisor<'_, W> {
                 continue;
             };
             let allowed = if matches!(task, Task::Open { .. }) {
-                Some(W::LONGEST_OPENING)
+                Some(self.work.longest_opening())
             } else {
                 self.limits.time
             };

@@ -1,6 +1,7 @@
 //! One forked process, which takes tasks and gives replies as lines of JSON.
 
 use super::Work;
+use crate::runtime::processes;
 use rustix::process::{self, Pid, Signal, WaitOptions};
 use serde::{Deserialize, Serialize};
 use std::fs::File;
@@ -80,22 +81,7 @@ impl Worker {
 
     /// The memory that it uses, with that of the programs that it has started.
     pub fn resident_bytes(&self) -> u64 {
-        fn pages(pid: &str) -> u64 {
-            let read = |name: &str| {
-                std::fs::read_to_string(format!("/proc/{pid}/{name}")).unwrap_or_default()
-            };
-            let resident = read("statm")
-                .split(' ')
-                .nth(1)
-                .and_then(|pages| pages.parse().ok())
-                .unwrap_or(0);
-            resident
-                + read(&format!("task/{pid}/children"))
-                    .split_ascii_whitespace()
-                    .map(pages)
-                    .sum::<u64>()
-        }
-        pages(&self.pid.as_raw_nonzero().to_string()) * rustix::param::page_size() as u64
+        processes::resident_bytes(self.pid)
     }
 }
 

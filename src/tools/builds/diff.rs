@@ -4,15 +4,16 @@
 use super::compilers::origins::{Origin, Unit};
 use super::faults::{self, Injection};
 use super::machine_diff::MachineDiff;
+use super::record::Compilers;
 use super::sharded_run::{Job, OpenedModule, Subject};
 use super::triage::masked;
 use super::trusted::reference::{Build, Builds, Comparison};
 use super::{BuildError, Checker, Record, digest};
-use crate::frontend::input::{self, Case, Versions};
+use crate::frontend::input::{self, Case, Module, Versions};
 use crate::proof;
 use crate::proof::verdict::Verdict;
 use crate::tools::machine_files::{File, header::Headers};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 pub struct Diff {
     pub units: Vec<Unit>,
@@ -36,53 +37,33 @@ impl Subject for Diff {
         self.units.iter().map(|unit| unit.name.clone()).collect()
     }
 
+    fn exclude(&mut self, mut is_excluded: impl FnMut(&Path) -> bool) {
+        self.units.retain(|unit| !is_excluded(&unit.path));
+    }
+
+    /// A flag of the build that a compiler does not know is left out, with one warning.
     fn open(&self, module: usize) -> Result<OpenedModule<Opened>, BuildError> {
-        let unit = &self.units[module];
-        let contents = [unit.old.content()?, unit.new.content()?];
-        let mut digests = Vec::from(contents.each_ref().map(digest));
-        let mut read = |origin: &Origin| {
-            let content = origin.content()?;
-            digests.push(digest(&content));
-            origin.parse(&content)
+        let mut unit = self.units[module].clone();
+        let mut left_out = Vec::new();
+        let mut opened = loop {
+            match self.open_unit(&unit, module) {
+                Ok(opened) => break opened,
+                Err(error) => {
+                    let (rest, flags) = unit.without_unknown_flags(&error).ok_or(error)?;
+                    unit = rest;
+                    left_out.extend(flags);
+                }
+            }
         };
-        let reference = unit.reference.as_ref().map(&mut read);
-        let origins = [&unit.old, &unit.new];
-        let names = origins.map(Origin::label);
-        let files = [0, 1].map(|at| File {
-            name: &names[at],
-            kind: origins[at].kind(&contents[at]),
-            bytes: &contents[at],
-        });
-        if files.iter().any(|it| it.is_machine_code()) {
-            let state =
-                MachineDiff::open(unit, files, reference, &self.headers, self.clang.as_deref())?;
-            digests.extend(
-                self.headers
-                    .paths
-                    .iter()
-                    .map(|it| digest(&input::read_file(it).ok())),
-            );
-            let cases = state.builds.cases();
-            let can_be_faulty = |case: &&Case| matches!(case.subject, input::Subject::Deferred(_));
-            let jobs = self.jobs(cases.iter(), can_be_faulty, module);
-            return Ok(OpenedModule {
-                state: Opened::MachineCode(state.into()),
-                digest: digest(&digests),
-                jobs,
-            });
+        if let Some(first) = opened.jobs.first_mut()
+            && !left_out.is_empty()
+        {
+            first.case.warnings.push(format!(
+                "the file is compiled without `{}`, which a compiler does not know",
+                left_out.join(" ")
+            ));
         }
-        let old = Build::new(unit.old.clone(), unit.old.parse(&contents[0])?);
-        let new = Build::new(unit.new.clone(), unit.new.parse(&contents[1])?);
-        let front_end = unit.front_end.as_ref().map(&mut read);
-        let unoptimised = reference.as_ref().or(front_end.as_ref());
-        let unoptimised = unoptimised.and_then(|module| module.as_ref().ok());
-        let forward = Versions::with_front_end(&old.module, &new.module, unoptimised);
-        let jobs = self.jobs(forward.cases(), faults::can_be_mutated, module);
-        Ok(OpenedModule {
-            state: Opened::Ir(Builds::new(old, new, reference).into()),
-            digest: digest(&digests),
-            jobs,
-        })
+        Ok(opened)
     }
 
     fn check(&self, opened: &Opened, job: &Job, checker: &Checker) -> Result<Record, BuildError> {
@@ -98,6 +79,62 @@ impl Subject for Diff {
 }
 
 impl Diff {
+    fn open_unit(&self, unit: &Unit, module: usize) -> Result<OpenedModule<Opened>, BuildError> {
+        let contents = [unit.old.content()?, unit.new.content()?];
+        let mut digests = Vec::from(contents.each_ref().map(digest));
+        let mut read = |origin: &Origin| {
+            let content = origin.content()?;
+            digests.push(digest(&content));
+            origin.parse(&content)
+        };
+        let reference = unit.reference.as_ref().map(&mut read);
+        let origins = [&unit.old, &unit.new];
+        let names = origins.map(Origin::label);
+        let files = [0, 1].map(|at| File {
+            name: &names[at],
+            kind: origins[at].kind(&contents[at]),
+            bytes: &contents[at],
+        });
+        let compilers = |[old, new]: [Option<&Module>; 2]| Compilers {
+            old: unit.old.producer(&contents[0], old),
+            new: unit.new.producer(&contents[1], new),
+        };
+        if files.iter().any(|it| it.is_machine_code()) {
+            let state =
+                MachineDiff::open(unit, files, reference, &self.headers, self.clang.as_deref())?;
+            digests.extend(
+                self.headers
+                    .paths
+                    .iter()
+                    .map(|it| digest(&input::read_file(it).ok())),
+            );
+            let cases = state.builds.cases();
+            let can_be_faulty = |case: &&Case| matches!(case.subject, input::Subject::Deferred(_));
+            let jobs = self.jobs(cases.iter(), can_be_faulty, module);
+            let compilers = compilers([None, None]);
+            return Ok(OpenedModule {
+                state: Opened::MachineCode(state.into()),
+                digest: digest(&(digests, &compilers)),
+                compilers,
+                jobs,
+            });
+        }
+        let old = Build::new(unit.old.clone(), unit.old.parse(&contents[0])?);
+        let new = Build::new(unit.new.clone(), unit.new.parse(&contents[1])?);
+        let front_end = unit.front_end.as_ref().map(&mut read);
+        let unoptimised = reference.as_ref().or(front_end.as_ref());
+        let unoptimised = unoptimised.and_then(|module| module.as_ref().ok());
+        let forward = Versions::with_front_end(&old.module, &new.module, unoptimised);
+        let jobs = self.jobs(forward.cases(), faults::can_be_mutated, module);
+        let compilers = compilers([Some(&old.module), Some(&new.module)]);
+        Ok(OpenedModule {
+            state: Opened::Ir(Builds::new(old, new, reference).into()),
+            digest: digest(&(digests, &compilers)),
+            compilers,
+            jobs,
+        })
+    }
+
     fn jobs<'c>(
         &self,
         cases: impl Iterator<Item = &'c Case>,

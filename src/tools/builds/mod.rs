@@ -1,5 +1,5 @@
-//! Validates a whole build, against another build ([`diff`]) or pass by pass ([`opt`]). Each
-//! function gives one [`Record`].
+//! Validates a whole build, against another build ([`diff`]) or pass by pass ([`opt`]), and tests
+//! against their `CHECK` lines ([`review`]). Each function gives one [`Record`].
 //!
 //! The code that combines checks of single pairs into a passing result is in `trusted`.
 
@@ -10,6 +10,7 @@ pub mod faults;
 mod machine_diff;
 pub mod opt;
 
+pub mod review;
 pub mod shard;
 pub mod sharded_run;
 pub mod stored;
@@ -24,22 +25,42 @@ pub use trusted::record::{self, Record};
 
 use crate::frontend::input::InputError;
 use std::hash::Hash;
+use std::time::Duration;
 
 /// Why a module could not be read, or a function could not be followed through a pipeline.
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum BuildError {
     #[error(transparent)]
     Input(#[from] InputError),
-    #[error("{file}: `{program}` failed: {message}")]
+    /// `message` is its first error, and `details` are the lines after that.
+    #[error(
+        "{file}: `{program}` failed: {message}{}",
+        compilers::program::excerpt(details)
+    )]
     Program {
         file: String,
         program: String,
         message: String,
+        details: Vec<String>,
     },
+    #[error("{file}: `{program}` was stopped after {limit:?}; --compile-timeout sets that limit")]
+    Hung {
+        file: String,
+        program: String,
+        limit: Duration,
+    },
+    #[error("{file}: a Cargo project needs rustc, and `{compiler}` is not that")]
+    NotRustc { file: String, compiler: String },
     #[error("{file}: as a compilation database: {cause}")]
     Database { file: String, cause: String },
     #[error("{file}: no `RUN:` line runs opt; name the passes with --passes")]
     NoPasses { file: String },
+    #[error("{file}{}: as a patch: {cause}", line.map_or(String::new(), |line| format!(":{line}")))]
+    Patch {
+        file: String,
+        line: Option<usize>,
+        cause: review::patch::BadPatch,
+    },
     #[error("{file}: the optimiser printed no module")]
     NoListing { file: String },
     #[error(

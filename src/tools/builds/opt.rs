@@ -1,8 +1,10 @@
 //! The work of `rungs opt`: checks each pass of a pipeline on each function that it changes.
 
-use super::compilers::opt_flags::{Help, Invocation};
-use super::compilers::optimiser::{Optimiser, is_module};
+use super::compilers::opt_flags::{self, Invocation};
+use super::compilers::optimiser::{Loaded, OptProgram, Optimiser};
 use super::compilers::run_lines::{self, Run, Unhonoured};
+use super::origins::Origin;
+use super::record::Compilers;
 use super::sharded_run::{Job, OpenedModule, Subject};
 use super::triage::{masked, reproduce};
 use super::trusted::chain::{self, Chain};
@@ -13,38 +15,27 @@ use crate::frontend::input::{self, Case, InputError, Module};
 use crate::proof;
 use crate::proof::verdict::{Report, Verdict};
 use rustc_hash::FxHashSet;
-use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
+use std::path::Path;
 use std::time::Instant;
 
 /// The time for all the passes on one function, as a multiple of the time for one check.
 pub const CHECKS_FOR_ALL_PASSES: u32 = 40;
 
-/// Parts of the warnings that LLVM gives for a target, a processor or a flag's value that it does
-/// not know. It then goes on without them.
-const IGNORED_OPTION_WARNINGS: [&str; 4] = [
-    "no target for",
-    "failed to create target machine",
-    "is not a recognized",
-    ": for the -",
-];
-
 /// One file with one command to run on it.
 struct Unit {
     name: String,
-    path: PathBuf,
-    /// Kept only for a stream, which cannot be read a second time.
-    content: Option<Vec<u8>>,
+    file: String,
+    origin: Origin,
     run: Result<Run, BuildError>,
 }
 
 pub struct Opt {
     units: Vec<Unit>,
-    /// `None` for the built-in LLVM.
-    program: Option<PathBuf>,
+    program: OptProgram,
     /// The pipeline comes from `--passes`, and not from a `RUN:` line.
     is_pipeline_given: bool,
-    help: OnceLock<Help>,
+    /// The flags from the command line, which follow those of a `RUN:` line.
+    extra_flags: Vec<String>,
 }
 
 /// A module, with the pipeline that is run on it.
@@ -61,47 +52,32 @@ pub struct Pipeline {
     unhonoured: Vec<Unhonoured>,
 }
 
-/// The content of a file or of standard input, as clean text or as bitcode.
-fn read(path: &Path) -> Result<Vec<u8>, InputError> {
-    let file = path.display().to_string();
-    let bytes = if path == "-" {
-        input::read_limited(&file, std::io::stdin())?
-    } else {
-        input::read_file(path)?
-    };
-    Ok(input::text_of(&file, &bytes)?.map_or(bytes, String::into_bytes))
-}
-
 /// A unit for `pipeline` or, without one, for each `RUN:` line of the file.
-fn units_of(
-    path: &Path,
-    content: Result<Vec<u8>, InputError>,
-    pipeline: Option<&str>,
-) -> Vec<Unit> {
-    let file = path.display().to_string();
-    let mut runs = match (&content, pipeline) {
-        (Err(error), _) => vec![Err(error.clone().into())],
-        (_, Some(pipeline)) => vec![Ok(Run {
+fn units_of(file: String, origin: Origin, pipeline: Option<&str>) -> Vec<Unit> {
+    let mut runs = match pipeline {
+        Some(pipeline) => vec![Ok(Run {
             pipeline: Some(pipeline.into()),
             ..Run::default()
         })],
-        (Ok(test), None) => {
-            let runs = run_lines::read(&String::from_utf8_lossy(test));
-            runs.into_iter().map(Ok).collect()
-        }
+        None => match origin.clean_content() {
+            Ok(test) => run_lines::read(&String::from_utf8_lossy(&test))
+                .into_iter()
+                .map(Ok)
+                .collect(),
+            Err(error) => vec![Err(error)],
+        },
     };
     if runs.is_empty() {
         runs.push(Err(BuildError::NoPasses { file: file.clone() }));
     }
-    let content = if path.is_file() { None } else { content.ok() };
     let has_several = runs.len() > 1;
     let unit = |run: Result<Run, BuildError>| Unit {
         name: match &run {
             Ok(run) if has_several => format!("{file} ({})", run.label),
             _ => file.clone(),
         },
-        path: path.into(),
-        content: content.clone(),
+        file: file.clone(),
+        origin: origin.clone(),
         run,
     };
     runs.into_iter().map(unit).collect()
@@ -109,67 +85,21 @@ fn units_of(
 
 impl Opt {
     /// Without a pipeline, each file is an LLVM test whose `RUN:` lines name the pipelines.
-    pub fn new(paths: &[PathBuf], pipeline: Option<&str>, program: Option<PathBuf>) -> Opt {
-        let mut units = Vec::new();
-        for path in paths {
-            let files = if path.is_dir() {
-                input::files_under(path)
-            } else {
-                vec![(path.clone(), None)]
-            };
-            for (file, error) in files {
-                let content = error.map_or_else(|| read(&file), Err);
-                units.extend(units_of(&file, content, pipeline));
-            }
-        }
+    pub fn new(
+        modules: Vec<(String, Origin)>,
+        pipeline: Option<&str>,
+        program: OptProgram,
+        extra_flags: Vec<String>,
+    ) -> Opt {
+        let units = modules
+            .into_iter()
+            .flat_map(|(file, origin)| units_of(file, origin, pipeline));
         Opt {
-            units,
+            units: units.collect(),
             program,
             is_pipeline_given: pipeline.is_some(),
-            help: OnceLock::new(),
+            extra_flags,
         }
-    }
-
-    fn optimiser(&self, pipeline: &str, flags: &[String]) -> Optimiser {
-        Optimiser::Opt {
-            program: self.program.clone(),
-            pipeline: pipeline.into(),
-            flags: flags.into(),
-        }
-    }
-
-    /// An optimiser that prints no help is taken to have no flags.
-    fn help(&self) -> &Help {
-        self.help.get_or_init(|| {
-            let output = self
-                .optimiser("verify", &[])
-                .run(&["-help-hidden".into()], &[], "");
-            let printed = output.map(|output| output.stdout).unwrap_or_default();
-            Help::parse(&String::from_utf8_lossy(&printed))
-        })
-    }
-
-    /// Returns the module as the first pass sees it, and any warning that an option was ignored.
-    fn load(
-        &self,
-        content: &[u8],
-        flags: &[String],
-        file: &str,
-    ) -> Result<(String, Option<String>), BuildError> {
-        let output = self.optimiser("verify", flags).run(&[], content, file)?;
-        let listing = String::from_utf8_lossy(&output.stdout).into_owned();
-        if !is_module(&listing) {
-            return Err(BuildError::NoListing { file: file.into() });
-        }
-        let is_warning = |line: &&str| {
-            IGNORED_OPTION_WARNINGS
-                .iter()
-                .any(|part| line.contains(part))
-        };
-        Ok((
-            listing,
-            output.stderr.lines().find(is_warning).map(String::from),
-        ))
     }
 
     /// Leaves out what the optimiser rejects, since the rest may still show a miscompilation.
@@ -185,24 +115,34 @@ impl Opt {
                 unhonoured: Vec::new(),
             }
         } else {
-            Invocation::of(run, || self.help())
+            Invocation::of(run, || self.program.help())
         };
+        opt_flags::override_with(&mut flags, &self.extra_flags);
         let rejected = |arguments: &str, message: String| Unhonoured::Rejected {
             arguments: arguments.into(),
             message,
         };
-        let listing = match self.load(content, &flags, file) {
-            Ok((listing, None)) => listing,
-            Ok((listing, Some(warning))) if flags.is_empty() => {
+        let listing = match self.program.load(content, &flags, file) {
+            Ok(Loaded {
+                listing,
+                warning: None,
+            }) => listing,
+            Ok(Loaded {
+                listing,
+                warning: Some(warning),
+            }) if flags.is_empty() => {
                 unhonoured.push(rejected("target triple", warning));
                 listing
             }
             Err(error) if flags.is_empty() => return Err(error),
-            Ok((_, Some(message))) | Err(BuildError::Program { message, .. }) => {
+            Ok(Loaded {
+                warning: Some(message),
+                ..
+            })
+            | Err(BuildError::Program { message, .. }) => {
                 unhonoured.push(rejected(&flags.join(" "), message));
                 flags.clear();
-                let (listing, _) = self.load(content, &flags, file)?;
-                listing
+                self.program.load(content, &flags, file)?.listing
             }
             Err(error) => return Err(error),
         };
@@ -214,7 +154,7 @@ impl Opt {
             // since some passes exist only for one target.
             let lines = listing.split_inclusive('\n');
             let empty_module: String = lines.filter(|line| line.starts_with("target ")).collect();
-            let candidate = self.optimiser(&pipeline, &flags);
+            let candidate = self.program.running(&pipeline, &flags);
             match candidate.listing(empty_module.as_bytes(), file) {
                 Ok(_) => optimiser = Some(candidate),
                 Err(BuildError::Program { message, .. }) if !self.is_pipeline_given => {
@@ -240,11 +180,15 @@ impl Subject for Opt {
         self.units.iter().map(|unit| unit.name.clone()).collect()
     }
 
+    fn exclude(&mut self, mut is_excluded: impl FnMut(&Path) -> bool) {
+        self.units.retain(|unit| !is_excluded(unit.file.as_ref()));
+    }
+
     fn open(&self, module: usize) -> Result<OpenedModule<Pipeline>, BuildError> {
         let unit = &self.units[module];
         let run = unit.run.as_ref().map_err(BuildError::clone)?;
-        let file = unit.path.display().to_string();
-        let content = unit.content.clone().map_or_else(|| read(&unit.path), Ok)?;
+        let file = unit.file.clone();
+        let content = unit.origin.clean_content()?;
         let parsed = Module::parse(&file, &content)?;
         let mut state = self.prepare(run, &content, &file)?;
 
@@ -286,6 +230,10 @@ impl Subject for Opt {
                 &state.result,
             )),
             state,
+            compilers: Compilers {
+                old: None,
+                new: Some(self.program.version().into()),
+            },
             jobs: cases.into_iter().map(job).collect(),
         })
     }

@@ -1,9 +1,8 @@
 //! Hands the functions of many modules to workers: those that belong to this shard, and that have
 //! no result yet from an earlier start of the run.
 
-use super::compilers::compiler::LONGEST_COMPILATION;
 use super::demangle::demangled;
-use super::record::Fault;
+use super::record::{Compilers, Fault};
 use super::shard::Shard;
 use super::{BuildError, Checker, Record, build_digest};
 use crate::frontend::input::{self, Case, InputError};
@@ -13,7 +12,10 @@ use crate::runtime::workers::{Loss, Work};
 use crate::tools::check::lost_report;
 use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
+use std::path::Path;
 use std::time::{Duration, Instant};
+
+const LONGEST_READING: Duration = Duration::from_secs(900);
 
 /// A function to check.
 pub struct Job {
@@ -27,15 +29,20 @@ pub struct OpenedModule<State> {
     pub state: State,
     /// A digest of everything that has been read for it.
     pub digest: u128,
+    pub compilers: Compilers,
     pub jobs: Vec<Job>,
 }
 
-/// What is being validated: two builds, or a pipeline.
+/// What is being validated: two builds, a pipeline, or a test's `CHECK` lines.
 pub trait Subject {
     type State;
 
     /// The name of each module.
     fn modules(&self) -> Vec<String>;
+
+    /// Drops the modules whose files `is_excluded` picks.
+    fn exclude(&mut self, is_excluded: impl FnMut(&Path) -> bool);
+
     fn open(&self, module: usize) -> Result<OpenedModule<Self::State>, BuildError>;
     fn check(
         &self,
@@ -57,6 +64,8 @@ pub struct ShardedRun<S> {
     pub run: String,
     /// The digests of the records that an earlier start of this run has left.
     pub known: FxHashSet<u128>,
+    /// The limit on one run of a compiler.
+    pub compile_timeout: Duration,
 }
 
 /// A worker's answer for one job.
@@ -105,7 +114,7 @@ impl<S: Subject> ShardedRun<S> {
 
     fn is_wanted(&self, case: &Case) -> bool {
         let is_named =
-            |name: &String| *name == case.name || demangled(&case.name).as_ref() == Some(name);
+            |name: &String| case.is_named(name) || demangled(&case.name).as_ref() == Some(name);
         self.functions.is_empty() || self.functions.iter().any(is_named)
     }
 
@@ -122,6 +131,7 @@ fn completed(heading: &Record, record: Record) -> Found {
     Found::Fresh(Box::new(Record {
         module: heading.module,
         module_size: heading.module_size,
+        compilers: heading.compilers,
         shard: heading.shard,
         run: heading.run,
         input: heading.input,
@@ -142,8 +152,12 @@ impl<S: Subject> Work for ShardedRun<S> {
     type Heading = Heading;
     type Done = Found;
 
-    /// Three compilers may have to run.
-    const LONGEST_OPENING: Duration = LONGEST_COMPILATION.saturating_mul(4);
+    /// Three compilers may have to run, and then their modules are read.
+    fn longest_opening(&self) -> Duration {
+        self.compile_timeout
+            .saturating_mul(3)
+            .saturating_add(LONGEST_READING)
+    }
 
     fn units(&self) -> usize {
         self.modules.len()
@@ -153,6 +167,7 @@ impl<S: Subject> Work for ShardedRun<S> {
         let OpenedModule {
             state,
             digest,
+            compilers,
             mut jobs,
         } = match self.subject.open(module) {
             Ok(opened) => opened,
@@ -170,6 +185,7 @@ impl<S: Subject> Work for ShardedRun<S> {
             let report = proof::unchecked(&job.case, Verdict::Unknown, String::new());
             let mut heading = self.heading(module, report, job.fault, digest);
             heading.module_size = module_size;
+            heading.compilers = compilers.clone();
             if self
                 .shard
                 .is_none_or(|shard| shard.contains(&heading.module, &heading.report.name))

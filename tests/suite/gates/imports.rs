@@ -8,8 +8,9 @@ use petgraph::graph::DiGraph;
 use std::collections::BTreeMap;
 
 /// A room imports only those before it.
-const ROOMS: [&str; 10] = [
-    "runtime", "ir", "frontend", "solver", "rung", "proof", "search", "tools", "report", "cli",
+const ROOMS: [&str; 11] = [
+    "runtime", "ir", "frontend", "solver", "rung", "proof", "search", "tools", "report", "serve",
+    "cli",
 ];
 
 /// What a folder may not import, though it comes earlier.

@@ -62,6 +62,17 @@ pub fn members_of_archive(bytes: &[u8]) -> Result<Vec<(String, &[u8])>, ObjectEr
     Ok(members)
 }
 
+/// The compilers that an ELF file names in its `.comment` section.
+pub fn producer_of(bytes: &[u8]) -> Option<String> {
+    let file = File::parse(bytes).ok()?;
+    let comment = String::from_utf8_lossy(file.section_by_name(".comment")?.data().ok()?);
+    let names: Vec<&str> = comment
+        .split('\0')
+        .filter(|name| !name.is_empty())
+        .collect();
+    (!names.is_empty()).then(|| names.join("; "))
+}
+
 fn parse(bytes: &[u8]) -> Result<(File<'_>, Processor), ObjectError> {
     let foreign = |what: &str| Err(ObjectError::Foreign(what.into()));
     match bytes {

@@ -20,6 +20,6 @@ mod relocations;
 mod tables;
 
 pub use data::{Datum, Element};
-pub use elf::{members_of_archive, read};
+pub use elf::{members_of_archive, producer_of, read};
 pub use relocations::{Form, Relocation, Slot, Via};
 pub use tables::{Base, Binding, Declared, Object, Place, Section, Symbol, SymbolKind};

@@ -1,89 +1,104 @@
-//! Runs a user's compiler on a source file. No shell ever sees a command.
+//! A user's compiler, and the commands that make it turn a source into IR or an object.
 
+use super::program::{self, BadCommand, LONGEST_COMPILATION, output_of};
+use super::source::{Crate, Source};
 use crate::frontend::input;
-use crate::rung::process::{self, Output};
-use crate::tools::builds::BuildError;
+use crate::rung::process;
+use crate::tools::builds::{BuildError, digest};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
-pub const LONGEST_COMPILATION: Duration = Duration::from_secs(900);
+/// The time that a compiler has to say its version.
+const LONGEST_VERSION: Duration = Duration::from_secs(10);
 
-/// A program and its flags.
+#[derive(Clone, Copy, Debug, Hash, PartialEq)]
+pub enum Family {
+    Clang,
+    Gcc,
+    Rustc,
+    /// It is given clang's flags.
+    Other,
+}
+
 #[derive(Clone, Debug, Hash)]
 pub struct Compiler {
-    program: PathBuf,
+    /// The words before the first flag: `clang`, `ccache clang` or `rustc +nightly`.
+    program: Vec<String>,
     flags: Vec<String>,
+    pub family: Family,
+    /// The first line of its `--version`.
+    pub version: String,
+    /// For one source.
+    pub time_limit: Duration,
 }
 
-/// A source file, with the working directory and the flags that its build gives the compiler.
-#[derive(Clone, Debug)]
-pub struct Source {
-    pub path: PathBuf,
-    pub folder: PathBuf,
-    pub flags: Vec<String>,
+/// What a compiler is asked to make.
+#[derive(Clone, Copy, PartialEq)]
+enum Product {
+    /// The IR that its front end hands to the passes.
+    UnoptimisedIr,
+    Ir,
+    Object,
 }
 
-#[derive(Debug, thiserror::Error)]
-pub enum BadCommand {
-    #[error("give a compiler and its flags, such as 'clang -O2'")]
-    Unreadable,
-    #[error("there is no program `{0}`")]
-    MissingProgram(String),
+impl Family {
+    /// A name says less than the version, since `cc` may be either clang or gcc.
+    fn of(description: &str) -> Option<Family> {
+        let marks = [
+            ("clang", Family::Clang),
+            ("rustc", Family::Rustc),
+            ("Free Software Foundation", Family::Gcc),
+        ];
+        let found = marks.iter().find(|(mark, _)| description.contains(mark));
+        found.map(|(_, family)| *family)
+    }
 }
 
 impl std::str::FromStr for Compiler {
     type Err = BadCommand;
 
     fn from_str(text: &str) -> Result<Compiler, BadCommand> {
-        let words = shlex::split(text).unwrap_or_default();
-        let (program, flags) = words.split_first().ok_or(BadCommand::Unreadable)?;
+        let mut program = shlex::split(text).unwrap_or_default();
+        let first_flag = program.iter().position(|word| word.starts_with(['-', '@']));
+        let flags = program.split_off(first_flag.unwrap_or(program.len()));
+        if program.is_empty() {
+            return Err(BadCommand::Unreadable);
+        }
+        // The compiler runs in the folder of each source, where a relative path would not be found.
+        for (at, word) in program.iter_mut().enumerate() {
+            match which::which(&word) {
+                Ok(path) if at == 0 || word.contains('/') => *word = path.display().to_string(),
+                Err(_) if at == 0 => return Err(BadCommand::MissingProgram(word.clone())),
+                _ => {}
+            }
+        }
+        let asked = process::run(command_of(&program).arg("--version"), &[], LONGEST_VERSION);
+        let printed = asked.map(|output| output.stdout).unwrap_or_default();
+        let printed = String::from_utf8_lossy(&printed);
+        let names = || Family::of(&words_text(&program));
         Ok(Compiler {
-            program: which::which(program)
-                .map_err(|_| BadCommand::MissingProgram(program.clone()))?,
-            flags: flags.into(),
+            family: Family::of(&printed).or_else(names).unwrap_or(Family::Other),
+            version: printed
+                .lines()
+                .next()
+                .unwrap_or("of unknown version")
+                .into(),
+            program,
+            flags,
+            time_limit: LONGEST_COMPILATION,
         })
     }
 }
 
-/// The first line of standard error that looks like an error message.
-fn first_error(stderr: &str) -> Option<&str> {
-    // An optimiser prints its IR dumps among its messages.
-    let is_ir = |line: &str| {
-        line.starts_with([' ', '@', '!', ';'])
-            || line.starts_with("define ")
-            || line.starts_with("declare ")
-    };
-    let is_error = |line: &str| {
-        ["error", "ERROR", "unknown", "Assertion"]
-            .iter()
-            .any(|word| line.contains(word))
-    };
-    stderr.lines().find(|line| !is_ir(line) && is_error(line))
+fn command_of(words: &[String]) -> Command {
+    let mut command = Command::new(&words[0]);
+    command.args(&words[1..]);
+    command
 }
 
-/// Runs a program to its end. If it fails, the error names `file`.
-pub fn output_of(
-    command: &mut Command,
-    input: &[u8],
-    file: &str,
-    limit: Duration,
-) -> Result<Output, BuildError> {
-    let program = Path::new(command.get_program())
-        .file_name()
-        .unwrap_or_default()
-        .display()
-        .to_string();
-    let message = match process::run(command, input, limit) {
-        Ok(output) if output.status.success() => return Ok(output),
-        Ok(output) => first_error(&output.stderr).map_or(output.status.to_string(), String::from),
-        Err(error) => error.to_string(),
-    };
-    Err(BuildError::Program {
-        file: file.into(),
-        program,
-        message,
-    })
+fn words_text(words: &[String]) -> String {
+    program::command_text(words[0].as_ref(), &words[1..])
 }
 
 fn is_level(flag: &str) -> bool {
@@ -91,14 +106,8 @@ fn is_level(flag: &str) -> bool {
 }
 
 impl Compiler {
-    fn is_rustc(&self) -> bool {
-        self.program
-            .file_name()
-            .is_some_and(|name| name.to_string_lossy().contains("rustc"))
-    }
-
     pub fn text(&self) -> String {
-        command_text(&self.program, &self.flags)
+        words_text(&[&self.program[..], &self.flags].concat())
     }
 
     pub fn optimises(&self) -> bool {
@@ -121,99 +130,146 @@ impl Compiler {
 
     /// The command that runs this compiler on IR from standard input. rustc has none.
     pub fn as_optimiser(&self) -> Option<Command> {
-        if self.is_rustc() {
+        if self.family == Family::Rustc {
             return None;
         }
-        let mut command = Command::new(&self.program);
+        let mut command = command_of(&self.program);
         command
             .args(&self.flags)
             .args(["-w", "-S", "-emit-llvm", "-o", "-", "-x", "ir", "-"]);
         Some(command)
     }
 
-    pub fn is_clang(&self) -> bool {
-        self.program
-            .file_name()
-            .is_some_and(|name| name.to_string_lossy().contains("clang"))
-    }
-
     /// Returns an object file, with the signatures in its DWARF.
     pub fn object(&self, source: &Source) -> Result<Vec<u8>, BuildError> {
-        let unwritable = |cause| input::unreadable("a temporary file", &cause);
-        // gcc's assembler cannot write to a pipe.
-        let output = tempfile::NamedTempFile::with_suffix(".o").map_err(unwritable)?;
-        let mut command = Command::new(&self.program);
-        if self.is_rustc() {
-            command.args(&self.flags).args([
-                "--emit=obj",
-                "--crate-type=lib",
-                "-Ccodegen-units=1",
-                "-Awarnings",
-            ]);
-        } else {
-            command
-                .args(&source.flags)
-                .args(&self.flags)
-                .args(["-g", "-w", "-c"]);
-        }
-        run_on(command.arg("-o").arg(output.path()), source)?;
-        Ok(input::read_file(output.path())?)
+        self.make(Product::Object, source)
     }
 
     /// Returns the IR as text: after the passes, or else as the front end hands it to them.
     pub fn compile(&self, source: &Source, runs_passes: bool) -> Result<Vec<u8>, BuildError> {
-        let mut command = Command::new(&self.program);
-        if self.is_rustc() {
-            command
-                .arg("-Cdebuginfo=line-tables-only")
-                .args(&self.flags)
-                .args(["--emit=llvm-ir=-", "-Ccodegen-units=1", "-Awarnings"]);
-            if !runs_passes {
-                command.arg("-Cno-prepopulate-passes");
+        let product = if runs_passes {
+            Product::Ir
+        } else {
+            Product::UnoptimisedIr
+        };
+        self.make(product, source)
+    }
+
+    fn make(&self, product: Product, source: &Source) -> Result<Vec<u8>, BuildError> {
+        let file = source.path.display().to_string();
+        // Neither cargo nor gcc's assembler can write to a pipe.
+        let scratch = (product == Product::Object || source.krate.is_some())
+            .then(|| tempfile::TempDir::with_prefix("rungs-"))
+            .transpose()
+            .map_err(|cause| input::unreadable("a temporary file", &cause))?;
+        let output = scratch.as_ref().map(|folder| folder.path().join("output"));
+        let output_name = output.as_deref().unwrap_or("-".as_ref());
+        let mut command = match (&source.krate, self.family) {
+            (Some(krate), Family::Rustc) => self.cargo_command(source, krate),
+            (Some(_), _) => {
+                return Err(BuildError::NotRustc {
+                    file,
+                    compiler: self.text(),
+                });
             }
-            let is_program = std::fs::read_to_string(source.folder.join(&source.path))
-                .is_ok_and(|code| code.contains("fn main("));
-            let has_type = self
-                .flags
-                .iter()
-                .any(|flag| flag.starts_with("--crate-type"));
-            if !is_program && !has_type {
-                command.arg("--crate-type=lib");
-            }
+            (None, _) => command_of(&self.program),
+        };
+        if self.family == Family::Rustc {
+            command.args(self.rustc_flags(product, source, output_name));
         } else {
             command
-                .arg("-gline-tables-only")
-                .args(&source.flags)
-                .args(&self.flags)
-                .args(["-w", "-S", "-emit-llvm", "-o", "-"]);
-            if !runs_passes {
-                command.args(["-Xclang", "-disable-llvm-passes"]);
-            }
+                .args(self.clang_flags(product, source))
+                .arg("-o")
+                .arg(output_name);
         }
-        run_on(&mut command, source)
+        if source.krate.is_none() {
+            // A name that starts with a dash or an at sign would be read as flags.
+            let start = if file.starts_with(['-', '@']) {
+                "."
+            } else {
+                ""
+            };
+            command.arg(Path::new(start).join(&source.path));
+        }
+        command.current_dir(&source.folder);
+        let printed = output_of(&mut command, &[], &file, self.time_limit)?.stdout;
+        Ok(output.map_or(Ok(printed), |path| input::read_file(&path))?)
     }
-}
 
-/// A command as reports show it, without the program's folder.
-pub fn command_text(program: &Path, flags: &[String]) -> String {
-    let name = program
-        .file_name()
-        .unwrap_or_default()
-        .display()
-        .to_string();
-    [&[name], flags].concat().join(" ")
-}
+    fn clang_flags(&self, product: Product, source: &Source) -> Vec<String> {
+        let (first, last): (&[&str], &[&str]) = match product {
+            Product::Object => (&[], &["-g", "-w", "-c"]),
+            Product::Ir => (&["-gline-tables-only"], &["-w", "-S", "-emit-llvm"]),
+            Product::UnoptimisedIr => (
+                &["-gline-tables-only"],
+                &["-w", "-S", "-emit-llvm", "-Xclang", "-disable-llvm-passes"],
+            ),
+        };
+        let given = source.flags.iter().chain(&self.flags).map(String::as_str);
+        let all = first
+            .iter()
+            .copied()
+            .chain(given)
+            .chain(last.iter().copied());
+        all.map(String::from).collect()
+    }
 
-/// Runs a compiler's command on `source`, and returns its standard output.
-fn run_on(command: &mut Command, source: &Source) -> Result<Vec<u8>, BuildError> {
-    let file = source.path.display().to_string();
-    command.current_dir(&source.folder);
-    // A name that starts with a dash or an at sign would be read as flags.
-    let is_plain = !file.starts_with(['-', '@']);
-    command.arg(if is_plain {
-        source.path.clone()
-    } else {
-        Path::new(".").join(&source.path)
-    });
-    Ok(output_of(command, &[], &file, LONGEST_COMPILATION)?.stdout)
+    fn rustc_flags(&self, product: Product, source: &Source, output: &Path) -> Vec<String> {
+        let mut flags = Vec::new();
+        let mut kind = "obj";
+        if product != Product::Object {
+            flags.push("-Cdebuginfo=line-tables-only".into());
+            kind = "llvm-ir";
+        }
+        flags.extend(self.flags.iter().cloned());
+        flags.push(format!("--emit={kind}={}", output.display()));
+        flags.extend(["-Ccodegen-units=1", "-Awarnings"].map(String::from));
+        if product == Product::UnoptimisedIr {
+            flags.push("-Cno-prepopulate-passes".into());
+        }
+        let is_program = product != Product::Object
+            && std::fs::read_to_string(source.folder.join(&source.path))
+                .is_ok_and(|code| code.contains("fn main("));
+        let has_type = self
+            .flags
+            .iter()
+            .any(|flag| flag.starts_with("--crate-type"));
+        if source.krate.is_none() && !is_program && !has_type {
+            flags.push("--crate-type=lib".into());
+        }
+        flags
+    }
+
+    /// `cargo rustc`, up to the flags for rustc. Those apply to the crate alone, so that two levels
+    /// share its dependencies and give its symbols the same hashes.
+    fn cargo_command(&self, source: &Source, krate: &Crate) -> Command {
+        let (toolchain, programs): (Vec<&String>, Vec<&String>) =
+            self.program.iter().partition(|word| word.starts_with('+'));
+        let build_folder: PathBuf = krate
+            .build_folder
+            .join(format!("{:x}", digest(&self.program)));
+        let mut command = Command::new("cargo");
+        command
+            .args(toolchain)
+            .args(["rustc", "--quiet", "--release", &krate.selector])
+            .args(&source.flags)
+            .arg("--manifest-path")
+            .arg(&source.path)
+            .arg("--target-dir")
+            .arg(build_folder)
+            .envs(
+                ["RUSTC", "RUSTC_WRAPPER"]
+                    .into_iter()
+                    .zip(programs.iter().rev()),
+            )
+            // Link-time optimisation would mix other crates into this one's IR.
+            .env("CARGO_PROFILE_RELEASE_LTO", "false")
+            .env("CARGO_INCREMENTAL", "0")
+            // rustc would turn the assertions on at level 0, and so compile another program.
+            .args(["--", "-Cdebug-assertions=off"]);
+        if !self.flags.iter().any(|flag| is_level(flag)) {
+            command.arg("-Copt-level=0");
+        }
+        command
+    }
 }

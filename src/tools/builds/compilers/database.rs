@@ -1,6 +1,6 @@
 //! Reads a `compile_commands.json`.
 
-use super::compiler::Source;
+use super::source::{Project, Source};
 use crate::tools::builds::BuildError;
 use std::path::{Path, PathBuf};
 
@@ -79,11 +79,32 @@ impl Entry {
         Some(kept)
     }
 
+    fn is_assembly(&self) -> bool {
+        let flags = self
+            .flags()
+            .unwrap_or_default()
+            .join(" ")
+            .replace("-x ", "-x");
+        match flags
+            .split(' ')
+            .filter_map(|flag| flag.strip_prefix("-x"))
+            .next_back()
+        {
+            Some(language) => language.starts_with("assembler"),
+            None => self.file.extension().is_some_and(|extension| {
+                ["s", "sx", "asm", "nasm"]
+                    .iter()
+                    .any(|known| extension.eq_ignore_ascii_case(known))
+            }),
+        }
+    }
+
     fn is_left_out(&self, word: &str) -> bool {
         if !word.starts_with('-') {
             return Path::new(word).file_name() == self.file.file_name();
         }
-        let prefixes = ["-o", "--output=", "-M", "-flto"];
+        // The kernel asks for its dependency files with `-Wp,-MMD,FILE`.
+        let prefixes = ["-o", "--output=", "-M", "-Wp,-M", "-flto", "-save-temps"];
         word == "-c"
             || word == "--"
             || is_level(word)
@@ -91,10 +112,8 @@ impl Entry {
     }
 }
 
-/// A source file's name, relative to the database if it lies near that, and how to compile it.
-pub type Listed = (PathBuf, Result<Source, BuildError>);
-
-pub fn read(path: &Path) -> Result<Vec<Listed>, BuildError> {
+/// Each source is named relative to the database, if it lies near that.
+pub fn read(path: &Path) -> Result<Project, BuildError> {
     let invalid = |cause: String| BuildError::Database {
         file: path.display().to_string(),
         cause,
@@ -126,15 +145,26 @@ pub fn read(path: &Path) -> Result<Vec<Listed>, BuildError> {
                 folder,
                 path: entry.file,
                 flags,
+                krate: None,
             }),
         };
         (name.into(), source)
     };
     if entries.is_empty() {
-        Err(invalid("it lists no file".into()))
-    } else {
-        Ok(entries.into_iter().map(listed).collect())
+        return Err(invalid("it lists no file".into()));
     }
+    let mut project = Project::default();
+    for entry in entries {
+        if entry.is_assembly() {
+            let [database, file] = [path, &entry.file].map(Path::display);
+            project
+                .warnings
+                .push(format!("{database}: {file} is assembly, and is left out"));
+        } else {
+            project.sources.push(listed(entry));
+        }
+    }
+    Ok(project)
 }
 
 #[cfg(test)]

@@ -1,6 +1,6 @@
 //! Runs `llc` on IR.
 
-use super::compiler::{BadCommand, LONGEST_COMPILATION, command_text, output_of};
+use super::program::{BadCommand, LONGEST_COMPILATION, command_text, llvm_version, output_of};
 use crate::frontend::input;
 use crate::tools::builds::BuildError;
 use std::path::{Path, PathBuf};
@@ -30,6 +30,10 @@ impl Llc {
 
     pub fn text(&self) -> String {
         command_text(&self.program, &self.flags)
+    }
+
+    pub fn version(&self) -> String {
+        llvm_version(&self.program)
     }
 
     /// The object file for a module, which is given as it was read from `file`.

@@ -3,15 +3,22 @@
 //! | File | Job |
 //! |---|---|
 //! | `origins` | Where each version of each module comes from |
-//! | `compiler`, `database` | Run a user's compiler, and read a `compile_commands.json` |
+//! | `program` | Runs any of these programs, and says why it has failed |
+//! | `compiler`, `source` | A user's compiler, and what it compiles |
+//! | `database`, `cargo` | List the sources of a `compile_commands.json`, and of a Cargo project |
+//! | `exclusions` | The patterns that leave files out |
 //! | `optimiser` | A program that runs LLVM's passes |
 //! | `llc` | Runs a back end on IR |
 //! | `run_lines`, `opt_flags` | Read the `opt` commands of an LLVM test, and select their flags |
 
+mod cargo;
 pub mod compiler;
 mod database;
+pub mod exclusions;
 pub mod llc;
 pub mod opt_flags;
 pub mod optimiser;
 pub mod origins;
+pub mod program;
 pub mod run_lines;
+pub mod source;

@@ -155,3 +155,40 @@ impl Invocation {
         }
     }
 }
+
+/// Why a flag from the command line is not given to the optimiser.
+#[derive(Debug, thiserror::Error)]
+pub enum BadFlag {
+    #[error("`{0}` is not a flag that tunes the optimiser; name the passes with --passes")]
+    NotTuning(String),
+    #[error(transparent)]
+    Unhonoured(Unhonoured),
+}
+
+/// Flags from the command line, which are held to the same rules as those of a test.
+pub fn from_command_line<'h>(
+    words: &[String],
+    help: impl Fn() -> &'h Help,
+) -> Result<Vec<String>, BadFlag> {
+    let mut run = Run::of_arguments(words);
+    if run.pipeline.replace("verify".into()).is_some() {
+        return Err(BadFlag::NotTuning(words.join(" ")));
+    }
+    let invocation = Invocation::of(&run, help);
+    match invocation.unhonoured.into_iter().next() {
+        None => Ok(invocation.flags),
+        Some(Unhonoured::Operand(word) | Unhonoured::Substitution(word)) => {
+            Err(BadFlag::NotTuning(word))
+        }
+        Some(cause) => Err(BadFlag::Unhonoured(cause)),
+    }
+}
+
+/// Appends `extra`, which replaces any flag of the same name. Features add up.
+pub fn override_with(flags: &mut Vec<String>, extra: &[String]) {
+    let name_of = |flag: &str| split_flag(flag).map(|(name, _)| name.to_string());
+    flags.retain(|flag| {
+        flag.starts_with("-mattr=") || extra.iter().all(|new| name_of(new) != name_of(flag))
+    });
+    flags.extend_from_slice(extra);
+}

@@ -1,13 +1,17 @@
 //! A program that runs LLVM's passes: a user's `opt` or compiler, or the LLVM inside rungs.
 
-use super::compiler::{Compiler, output_of};
+use super::compiler::Compiler;
+use super::opt_flags::Help;
+use super::program::{llvm_version, output_of};
+use crate::frontend::llvm;
 use crate::rung::process::Output;
 use crate::tools::builds::BuildError;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::OnceLock;
 use std::time::Duration;
 
-/// The time limit for one run of an optimiser.
+/// The default of `--compile-timeout`, for an optimiser.
 pub const LONGEST_PIPELINE: Duration = Duration::from_secs(120);
 
 /// The hidden subcommand by which rungs stands in for `opt`.
@@ -20,8 +24,89 @@ pub enum Optimiser {
         program: Option<PathBuf>,
         pipeline: String,
         flags: Vec<String>,
+        time_limit: Duration,
     },
     Compiler(Compiler),
+}
+
+/// Parts of the warnings that LLVM gives for a target, a processor or a flag's value that it does
+/// not know. It then goes on without them.
+const IGNORED_OPTION_WARNINGS: [&str; 4] = [
+    "no target for",
+    "failed to create target machine",
+    "is not a recognized",
+    ": for the -",
+];
+
+/// An `opt`, before it is given a pipeline.
+pub struct OptProgram {
+    /// `None` for the built-in LLVM.
+    path: Option<PathBuf>,
+    /// For one run.
+    time_limit: Duration,
+    help: OnceLock<Help>,
+    version: OnceLock<String>,
+}
+
+/// A module as the first pass sees it.
+pub struct Loaded {
+    pub listing: String,
+    /// The optimiser's warning that it has ignored an option or the module's triple.
+    pub warning: Option<String>,
+}
+
+impl OptProgram {
+    pub fn new(path: Option<PathBuf>, time_limit: Duration) -> OptProgram {
+        OptProgram {
+            path,
+            time_limit,
+            help: OnceLock::new(),
+            version: OnceLock::new(),
+        }
+    }
+
+    pub fn running(&self, pipeline: &str, flags: &[String]) -> Optimiser {
+        Optimiser::Opt {
+            program: self.path.clone(),
+            pipeline: pipeline.into(),
+            flags: flags.into(),
+            time_limit: self.time_limit,
+        }
+    }
+
+    pub fn version(&self) -> &str {
+        self.version.get_or_init(|| match &self.path {
+            Some(path) => llvm_version(path),
+            None => format!("the built-in LLVM {}", llvm::version()),
+        })
+    }
+
+    /// An optimiser that prints no help is taken to have no flags.
+    pub fn help(&self) -> &Help {
+        self.help.get_or_init(|| {
+            let output = self
+                .running("verify", &[])
+                .run(&["-help-hidden".into()], &[], "");
+            let printed = output.map(|output| output.stdout).unwrap_or_default();
+            Help::parse(&String::from_utf8_lossy(&printed))
+        })
+    }
+
+    /// Applies flags such as `-mtriple` and `-mattr` to a module, and runs no pass.
+    pub fn load(&self, content: &[u8], flags: &[String], file: &str) -> Result<Loaded, BuildError> {
+        let output = self.running("verify", flags).run(&[], content, file)?;
+        let listing = String::from_utf8_lossy(&output.stdout).into_owned();
+        if !is_module(&listing) {
+            return Err(BuildError::NoListing { file: file.into() });
+        }
+        let is_warning = |line: &&str| {
+            IGNORED_OPTION_WARNINGS
+                .iter()
+                .any(|part| line.contains(part))
+        };
+        let warning = output.stderr.lines().find(is_warning).map(String::from);
+        Ok(Loaded { listing, warning })
+    }
 }
 
 /// Whether an optimiser's output is a whole module, and not only a part of one.
@@ -54,6 +139,7 @@ impl Optimiser {
                 program,
                 pipeline,
                 flags,
+                ..
             } => opt_command(program.as_deref(), pipeline, flags, options),
             Optimiser::Compiler(compiler) => match compiler.as_optimiser() {
                 Some(mut command) => {
@@ -67,7 +153,11 @@ impl Optimiser {
 
     /// Runs it on a module, with further options for LLVM. `file` names the module in errors.
     pub fn run(&self, options: &[String], input: &[u8], file: &str) -> Result<Output, BuildError> {
-        output_of(&mut self.command(options), input, file, LONGEST_PIPELINE)
+        let limit = match self {
+            Optimiser::Opt { time_limit, .. } => *time_limit,
+            Optimiser::Compiler(compiler) => compiler.time_limit.min(LONGEST_PIPELINE),
+        };
+        output_of(&mut self.command(options), input, file, limit)
     }
 
     /// The optimised module, as text.

@@ -1,15 +1,17 @@
 //! Says where each version of each module comes from: a file, or a compiler run on a source.
 
-use super::compiler::{Compiler, Source};
-use super::database::{self, Listed};
+use super::compiler::{Compiler, Family};
 use super::llc::Llc;
+use super::source::{Listed, Project, Source};
+use super::{cargo, database};
 use crate::frontend::input::{self, InputError, Module};
-use crate::frontend::machine::{FileKind, has_machine_extension, members_of_archive};
+use crate::frontend::machine::{FileKind, has_machine_extension, members_of_archive, producer_of};
 use crate::tools::builds::BuildError;
 use crate::tools::machine_files;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 #[derive(Clone, Debug)]
 pub enum Origin {
@@ -30,8 +32,11 @@ pub enum Origin {
 }
 
 /// One module in its old and its new version.
+#[derive(Clone)]
 pub struct Unit {
     pub name: String,
+    /// What `--exclude` is matched against. Unlike the name, it keeps its extension.
+    pub path: PathBuf,
     pub old: Origin,
     pub new: Origin,
     pub reference: Option<Origin>,
@@ -40,7 +45,46 @@ pub struct Unit {
     pub front_end: Option<Origin>,
 }
 
+impl Unit {
+    /// The same unit without the flags of its build that `error` says a compiler does not know, and
+    /// those flags. Every side loses them, so that all compile the same program.
+    pub fn without_unknown_flags(&self, error: &BuildError) -> Option<(Unit, Vec<String>)> {
+        let mut unit = self.clone();
+        let mut unknown = Vec::new();
+        let origins = [&mut unit.old, &mut unit.new].into_iter();
+        for origin in origins
+            .chain(&mut unit.reference)
+            .chain(&mut unit.front_end)
+        {
+            if let Origin::Compiled { source, .. } | Origin::Object(_, source) = origin {
+                unknown = source.unknown_flags(error);
+                source.flags.retain(|flag| !unknown.contains(flag));
+            }
+        }
+        (!unknown.is_empty()).then_some((unit, unknown))
+    }
+}
+
 impl Origin {
+    /// The version of the compiler that has made `content`. For a file, that is what an object says
+    /// of itself, or else `module`, which is the file if it is IR.
+    pub fn producer(&self, content: &[u8], module: Option<&Module>) -> Option<String> {
+        match self {
+            Origin::Compiled { compiler, .. } | Origin::Object(compiler, _) => {
+                Some(compiler.version.clone())
+            }
+            Origin::Lowered(llc, _) => Some(llc.version()),
+            _ => producer_of(content).or_else(|| module?.producer.clone()),
+        }
+    }
+
+    /// The path of a file, or of a member of an archive if that were a folder.
+    fn path_within(&self, name: &str) -> PathBuf {
+        let label = self.label();
+        let extension = Path::new(label.trim_end_matches(')')).extension();
+        Path::new(name).with_added_extension(extension.unwrap_or_default())
+    }
+
     pub fn label(&self) -> String {
         match self {
             Origin::Absent(path) | Origin::File(path) | Origin::Held(path, _) => {
@@ -73,6 +117,12 @@ impl Origin {
         }
     }
 
+    /// The content of a module, as cleaned text or as bitcode.
+    pub fn clean_content(&self) -> Result<Vec<u8>, BuildError> {
+        let bytes = self.content()?;
+        Ok(input::text_of(&self.label(), &bytes)?.map_or(bytes, String::into_bytes))
+    }
+
     pub fn kind(&self, content: &[u8]) -> FileKind {
         match self {
             Origin::File(path) => FileKind::of(path, content),
@@ -102,9 +152,9 @@ impl Origin {
     }
 }
 
-/// Each file by its path within the folder. The extension is left out where that is unambiguous, so
-/// that `a.ll` can be compared with `a.bc`.
-fn modules_under(folder: &Path, prefers_code: bool) -> BTreeMap<String, Origin> {
+/// The modules of a folder or an archive, each with its path within that. They are its IR files, or
+/// else its objects and the members of its archives, which may be bitcode too.
+fn files_under(folder: &Path, prefers_code: bool) -> Vec<(PathBuf, Origin)> {
     let has_files =
         |files: &[(PathBuf, Option<InputError>)]| files.iter().any(|(_, error)| error.is_none());
     let (ir, code) = (
@@ -116,7 +166,7 @@ fn modules_under(folder: &Path, prefers_code: bool) -> BTreeMap<String, Origin> 
         false if has_files(&code) && (prefers_code || !has_files(&ir)) => code,
         false => ir,
     };
-    let mut found: BTreeMap<String, Origin> = BTreeMap::new();
+    let mut found = Vec::new();
     for (path, error) in files {
         let within = path.strip_prefix(folder).unwrap_or(&path);
         let origins = match error {
@@ -125,17 +175,25 @@ fn modules_under(folder: &Path, prefers_code: bool) -> BTreeMap<String, Origin> 
                 .unwrap_or_else(|error| vec![(within.into(), Origin::Unreadable(error.into()))]),
             None => vec![(within.into(), Origin::File(path.clone()))],
         };
-        for (within, origin) in origins {
-            let mut name = within.with_extension("").display().to_string();
-            if found.contains_key(&name) {
-                name = within.display().to_string();
-            }
-            // An archive may have two members of one name.
-            while found.contains_key(&name) {
-                name.push('\'');
-            }
-            found.insert(name, origin);
+        found.extend(origins);
+    }
+    found
+}
+
+/// Each module by its path within the folder. The extension is left out where that is unambiguous,
+/// so that `a.ll` can be compared with `a.bc`.
+fn modules_under(folder: &Path, prefers_code: bool) -> BTreeMap<String, Origin> {
+    let mut found: BTreeMap<String, Origin> = BTreeMap::new();
+    for (within, origin) in files_under(folder, prefers_code) {
+        let mut name = within.with_extension("").display().to_string();
+        if found.contains_key(&name) {
+            name = within.display().to_string();
         }
+        // An archive may have two members of one name.
+        while found.contains_key(&name) {
+            name.push('\'');
+        }
+        found.insert(name, origin);
     }
     found
 }
@@ -175,6 +233,7 @@ pub fn from_files(
         let reference = reference.map(|path| Origin::File(path.into()));
         return vec![Unit {
             name: String::new(),
+            path: PathBuf::new(),
             old,
             new,
             reference,
@@ -198,7 +257,11 @@ pub fn from_files(
                 .remove(&name)
                 .unwrap_or_else(|| Origin::Absent(folder.join(&name)))
         };
+        let present = old_modules.get(&name).or(new_modules.get(&name));
         Unit {
+            path: present
+                .map(|origin| origin.path_within(&name))
+                .unwrap_or_default(),
             old: take(&mut old_modules, old),
             new: take(&mut new_modules, new),
             reference: reference.map(|folder| take(&mut reference_modules, folder)),
@@ -209,57 +272,101 @@ pub fn from_files(
     names.into_iter().map(unit).collect()
 }
 
-/// The units for modules, folders of them or standard input, each against what `llc` makes of it.
-pub fn through_llc(paths: &[PathBuf], llc: &Llc) -> Vec<Unit> {
-    let modules = paths.iter().flat_map(|path| match path {
-        _ if path.is_dir() => modules_under(path, false).into_values().collect(),
-        _ if path == "-" => vec![
-            input::read_limited("<stdin>", std::io::stdin()).map_or_else(
-                |it| Origin::Unreadable(it.into()),
-                |it| Origin::Held("<stdin>".into(), it.into()),
-            ),
-        ],
-        _ => vec![Origin::File(path.clone())],
-    });
-    let unit = |old: Origin| Unit {
-        name: old.label(),
+/// The modules that paths stand for: files, folders and archives of them, or standard input. Each
+/// comes with its name.
+pub fn modules_at(paths: &[PathBuf]) -> Vec<(String, Origin)> {
+    let mut modules = Vec::new();
+    for path in paths {
+        let origins = match path {
+            _ if is_collection(path) => files_under(path, false)
+                .into_iter()
+                .map(|(_, origin)| origin)
+                .collect(),
+            _ if path == "-" => vec![streamed("<stdin>", Ok(std::io::stdin()))],
+            _ if path.exists() && !path.is_file() => vec![streamed(
+                &path.display().to_string(),
+                std::fs::File::open(path),
+            )],
+            _ => vec![Origin::File(path.clone())],
+        };
+        modules.extend(origins.into_iter().map(|origin| match origin {
+            Origin::Unreadable(_) => (path.display().to_string(), origin),
+            _ => (origin.label(), origin),
+        }));
+    }
+    modules
+}
+
+/// A stream is read at once, since it cannot be read a second time.
+fn streamed(name: &str, stream: std::io::Result<impl std::io::Read>) -> Origin {
+    let bytes = stream
+        .map_err(|cause| input::unreadable(name, &cause))
+        .and_then(|stream| input::read_limited(name, stream));
+    match bytes {
+        Ok(bytes) => Origin::Held(name.into(), bytes.into()),
+        Err(error) => Origin::Unreadable(error.into()),
+    }
+}
+
+/// The units for modules, each against what `llc` makes of it.
+pub fn through_llc(modules: Vec<(String, Origin)>, llc: &Llc) -> Vec<Unit> {
+    let unit = |(name, old): (String, Origin)| Unit {
+        path: name.clone().into(),
+        name,
         new: Origin::Lowered(llc.clone(), old.clone().into()),
         old,
         reference: None,
         front_end: None,
     };
-    modules.map(unit).collect()
+    modules.into_iter().map(unit).collect()
 }
 
-/// The files of a compilation database, given by its path or its folder; or one source file.
-fn sources_at(path: &Path) -> Vec<Listed> {
-    let database = if path.is_dir() {
-        path.join("compile_commands.json")
-    } else {
-        path.into()
-    };
-    if database
-        .extension()
-        .is_some_and(|extension| extension == "json")
-    {
-        return database::read(&database).unwrap_or_else(|error| vec![(database, Err(error))]);
+/// The sources that paths stand for. Each path is a source file, a `compile_commands.json`, a
+/// `Cargo.toml`, or a folder with one of those two. Cargo gets `limit`, and builds in `build_folder`.
+pub fn project_at(paths: &[PathBuf], build_folder: &Path, limit: Duration) -> Project {
+    let mut whole = Project::default();
+    for path in paths {
+        let [database, manifest] =
+            ["compile_commands.json", "Cargo.toml"].map(|name| path.join(name));
+        let file = match path {
+            _ if manifest.is_file() && !database.is_file() => manifest,
+            _ if path.is_dir() => database,
+            _ => path.clone(),
+        };
+        let project = match file.extension().and_then(|extension| extension.to_str()) {
+            Some("json") => database::read(&file),
+            Some("toml") => cargo::read(&file, build_folder, limit),
+            _ => {
+                let source = Source {
+                    path: path.into(),
+                    folder: ".".into(),
+                    flags: Vec::new(),
+                    krate: None,
+                };
+                whole
+                    .sources
+                    .push((path.strip_prefix(".").unwrap_or(path).into(), Ok(source)));
+                continue;
+            }
+        };
+        match project {
+            Ok(project) => {
+                whole.sources.extend(project.sources);
+                whole.warnings.extend(project.warnings);
+            }
+            Err(error) => whole.sources.push((file, Err(error))),
+        }
     }
-    let source = Source {
-        path: path.into(),
-        folder: ".".into(),
-        flags: Vec::new(),
-    };
-    vec![(path.strip_prefix(".").unwrap_or(path).into(), Ok(source))]
+    whole
 }
 
-/// The units for source files and compilation databases.
+/// The units for sources, each of which both compilers compile.
 pub fn from_sources(
-    paths: &[PathBuf],
+    sources: Vec<Listed>,
     [old, new]: [&Compiler; 2],
     reference: Option<&Compiler>,
     to_machine_code: bool,
 ) -> Vec<Unit> {
-    let sources = paths.iter().flat_map(|path| sources_at(path));
     // One compiler starts from the same program at both levels of optimisation, but its front end
     // states more about it at the higher one. So that front end's output can serve as the
     // reference.
@@ -267,7 +374,7 @@ pub fn from_sources(
     // Machine code has forgotten what the source leaves undefined, and only a front end's output tells.
     let any_clang = [new, old]
         .into_iter()
-        .find(|it| to_machine_code && it.is_clang());
+        .find(|it| to_machine_code && it.family == Family::Clang);
     let reference = reference
         .or(any_clang)
         .or((is_one_compiler && !to_machine_code).then_some(new));
@@ -294,11 +401,12 @@ pub fn from_sources(
         };
         Unit {
             name,
+            path,
             old: origin(old, true),
             new: origin(new, true),
             reference: reference.map(|compiler| origin(compiler, false)),
             front_end: front_end.map(|compiler| origin(compiler, false)),
         }
     };
-    sources.map(unit).collect()
+    sources.into_iter().map(unit).collect()
 }

@@ -69,7 +69,7 @@ pub fn split_flag(word: &str) -> Option<(&str, Option<&str>)> {
 
 impl Run {
     /// Reads the words that follow `opt`.
-    fn of_arguments(words: &[String]) -> Run {
+    pub fn of_arguments(words: &[String]) -> Run {
         let mut run = Run::default();
         let mut pipelines = Vec::new();
         let mut words = words.iter().map(String::as_str);
@@ -110,7 +110,7 @@ impl Run {
     }
 
     /// `None` if the command has nothing to do with `opt`.
-    fn of_command(command: &str, reads_pipe: bool) -> Option<Run> {
+    pub fn of_command(command: &str, reads_pipe: bool) -> Option<Run> {
         let not_run = |cause| {
             Some(Run {
                 label: command.trim().into(),
@@ -150,7 +150,7 @@ fn is_opt(name: &str) -> bool {
 }
 
 /// Each `RUN:` line, joined to those that continue it.
-fn run_lines(test: &str) -> Vec<String> {
+pub fn run_lines(test: &str) -> Vec<String> {
     let mut lines = Vec::<String>::new();
     for line in test.lines() {
         let Some((_, text)) = line
@@ -167,12 +167,24 @@ fn run_lines(test: &str) -> Vec<String> {
             _ => lines.push(text.trim_end().into()),
         }
     }
-    lines
+    lines.into_iter().map(without_condition).collect()
+}
+
+/// The commands of `%if FEATURE %{ COMMANDS %}`, which lit runs in a build that has the feature.
+fn without_condition(line: String) -> String {
+    let conditional = line
+        .trim()
+        .strip_prefix("%if ")
+        .and_then(|rest| rest.split_once("%{"));
+    match conditional.and_then(|(_, rest)| rest.strip_suffix("%}")) {
+        Some(commands) if !commands.contains("%}") => commands.into(),
+        _ => line,
+    }
 }
 
 /// Splits a line at `|`, `||`, `&&` and `;`, except in quotes. Each command comes with whether it
 /// reads from a pipe.
-fn commands(line: &str) -> Vec<(&str, bool)> {
+pub fn commands(line: &str) -> Vec<(&str, bool)> {
     let mut commands = Vec::new();
     let mut start = 0;
     let mut reads_pipe = false;

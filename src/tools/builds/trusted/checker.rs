@@ -69,6 +69,14 @@ impl Answer {
     }
 }
 
+/// Each function of a pair with its callees, which is all that a check of the pair reads.
+pub fn with_callees(pair: &Pair) -> [Vec<&Function>; 2] {
+    [
+        pair.source_module.with_callees(&pair.source),
+        pair.target_module.with_callees(&pair.target),
+    ]
+}
+
 impl Checker {
     pub fn new(options: &Options, cache: Option<PathBuf>) -> Checker {
         Checker {
@@ -127,19 +135,13 @@ impl Checker {
 
     /// Covers the options, both functions, their callees, and the callers that the check may use.
     fn cache_key(&self, case: &Case) -> Option<u128> {
-        fn bodies(pair: &Pair) -> [Vec<&Function>; 2] {
-            [
-                pair.source_module.with_callees(&pair.source),
-                pair.target_module.with_callees(&pair.target),
-            ]
-        }
         let callers = case.callers().map(|callers| {
-            let bodies = Vec::from_iter(callers.pairs.iter().map(bodies));
+            let bodies = Vec::from_iter(callers.pairs.iter().map(with_callees));
             (bodies, &callers.changed_locals, callers.may_rely_on_callers)
         });
         Some(digest(&(
             self.digest(),
-            bodies(case.pair()?),
+            with_callees(case.pair()?),
             callers,
             case.is_rewritten,
         )))

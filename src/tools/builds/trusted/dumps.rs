@@ -1,6 +1,7 @@
 //! Reads the modules that an optimiser prints between passes. They may come from any version of
 //! LLVM, so they are handled as text.
 
+use crate::frontend::input::items::{GLOBAL, items, name_of};
 use crate::tools::builds::compilers::optimiser::is_module;
 use crate::tools::builds::digest;
 use indexmap::IndexSet;
@@ -8,8 +9,6 @@ use regex::Regex;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::sync::LazyLock;
 
-static GLOBAL: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r#"@("[^"]*"|[-\w.$]+)"#).expect("it is valid"));
 static NAMED: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r#"[@%]("[^"]*"|[-\w.$]+)"#).expect("it is valid"));
 /// An attribute group or a metadata node: `#0`, `!3`. It also matches a whole quoted string, so
@@ -54,33 +53,6 @@ pub fn split(printed: &str) -> Vec<Dump<'_>> {
         .collect()
 }
 
-/// The top-level items of a module. A function definition is one item, and so is any other line.
-fn items(module: &str) -> impl Iterator<Item = &str> {
-    let mut rest = module;
-    std::iter::from_fn(move || {
-        let ending = if rest.starts_with("define ") {
-            "\n}\n"
-        } else {
-            "\n"
-        };
-        let end = rest.find(ending).map_or(rest.len(), |at| at + ending.len());
-        let item = &rest[..end];
-        rest = &rest[end..];
-        (!item.is_empty()).then_some(item)
-    })
-}
-
-/// The name of the global that an item defines or declares, without the `@`.
-fn name_of(item: &str) -> Option<&str> {
-    let is_named = ["define ", "declare ", "@"]
-        .iter()
-        .any(|start| item.starts_with(start));
-    if !is_named {
-        return None;
-    }
-    Some(GLOBAL.captures(item)?.get(1)?.as_str())
-}
-
 fn definition<'t>(module: &'t str, name: &str) -> Option<&'t str> {
     items(module).find(|item| item.starts_with("define ") && name_of(item) == Some(name))
 }
@@ -91,10 +63,15 @@ pub fn is_discardable(module: &str, name: &str) -> bool {
     linkage.is_some_and(|linkage| !linkage.as_str().starts_with("weak"))
 }
 
-/// A function's definition without the numbers of attribute groups and metadata, which mean nothing
-/// apart from a module.
+/// An item without the numbers of attribute groups and metadata, which mean nothing apart from a
+/// module.
+pub fn without_numbers(item: &str) -> String {
+    NUMBERED.replace_all(item, "").into()
+}
+
+/// The same for the definition of a function.
 pub fn bare_definition(module: &str, name: &str) -> Option<String> {
-    Some(NUMBERED.replace_all(definition(module, name)?, "").into())
+    definition(module, name).map(without_numbers)
 }
 
 /// Digests that change when a function does, but not when attribute groups and metadata are only

@@ -1,5 +1,5 @@
-//! The code that a passing result of `rungs diff` or `rungs opt` depends on, beyond the check of
-//! one pair. **A bug in this folder can be a false pass.**
+//! The code that a passing result of `diff`, `opt` or `review` depends on, beyond the check of one
+//! pair. **A bug in this folder can be a false pass.**
 //!
 //! | File | What it must get right |
 //! |---|---|
@@ -10,13 +10,15 @@
 //! | `chain` | Every link of a chain of passes is checked, with all that it rests on |
 //! | `reference` | A difference is cleared only if both builds refine the reference |
 //! | `machine_code` | The same for machine code, with the callees that only one build still calls |
+//! | `check_lines` | No verdict rests on what a test's `CHECK` lines leave out |
 //! | `whole_module` | What a pipeline does to symbols and to the data layout has a result too |
 
 pub mod category;
 pub mod chain;
 pub mod changes;
+pub mod check_lines;
 pub mod checker;
-mod dumps;
+pub mod dumps;
 pub mod machine_code;
 pub mod record;
 pub mod reference;

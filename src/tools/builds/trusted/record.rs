@@ -47,6 +47,29 @@ pub struct Listings {
     pub target: String,
 }
 
+/// The versions of the programs that have made a module, as far as they are known.
+#[derive(Clone, Debug, Default, Hash, PartialEq, Serialize, Deserialize)]
+pub struct Compilers {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub old: Option<String>,
+    /// For `opt` and `llc`, that program.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub new: Option<String>,
+}
+
+impl Compilers {
+    fn is_empty(&self) -> bool {
+        *self == Compilers::default()
+    }
+
+    /// Each known version after its side, such as `old compiler: clang version 19.1.7`.
+    pub fn lines(&self) -> impl Iterator<Item = String> {
+        [("old", &self.old), ("new", &self.new)]
+            .into_iter()
+            .filter_map(|(side, version)| Some(format!("{side} compiler: {}", version.as_ref()?)))
+    }
+}
+
 /// What a bug report needs.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Reproduction {
@@ -63,6 +86,11 @@ pub struct Record {
     pub category: Category,
     /// A name for the module that stays the same from one run to the next.
     pub module: String,
+    #[serde(default, skip_serializing_if = "Compilers::is_empty")]
+    pub compilers: Compilers,
+    /// In the review of a patch, the category that the function had without the patch.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub before_patch: Option<Category>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub demangled: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -124,6 +152,8 @@ impl From<Report> for Record {
         Record {
             category: Category::of(&report),
             module: String::new(),
+            compilers: Compilers::default(),
+            before_patch: None,
             demangled: demangled(&report.name),
             report,
             blame: None,

@@ -6,6 +6,7 @@ use crate::frontend::llvm;
 use crate::proof::Options;
 use crate::proof::verdict::Report;
 use crate::runtime::workers::Work;
+use crate::tools::builds::compilers::optimiser::{LONGEST_PIPELINE, OptProgram};
 use crate::tools::builds::diff::Diff;
 use crate::tools::builds::opt::Opt;
 use crate::tools::builds::sharded_run::{Found, ShardedRun, Subject};
@@ -54,6 +55,7 @@ fn run_unsharded(subject: impl Subject, functions: &[String], options: &Options)
         shard: None,
         run: String::new(),
         known: Default::default(),
+        compile_timeout: LONGEST_PIPELINE,
     };
     let report = |found| match found {
         Found::Fresh(record) => record.report,
@@ -149,7 +151,12 @@ impl Route {
                 )
             }
             Route::Opt => run_unsharded(
-                Opt::new(&paths, Some("plant"), Some(folder.join("opt"))),
+                Opt::new(
+                    origins::modules_at(&paths),
+                    Some("plant"),
+                    OptProgram::new(Some(folder.join("opt")), LONGEST_PIPELINE),
+                    Vec::new(),
+                ),
                 &program.functions,
                 options,
             ),

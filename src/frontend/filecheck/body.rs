@@ -1,0 +1,145 @@
+//! Puts the lines of one function or global together, or says why they are not all of it.
+
+use super::Unread;
+use super::directives::{Block, Kind, Shape};
+use super::header::{GROUP, Header};
+use super::input::Input;
+use super::locals;
+use super::numbered::{Needs, Unspelled};
+use super::syntax;
+use super::variables::{WILDCARD, Written};
+
+fn is_debug_record(line: &str) -> bool {
+    line.starts_with("#dbg_")
+        || syntax::callee(line).is_some_and(|name| name.starts_with("llvm.dbg."))
+}
+
+/// `line` if it has no wildcard. `number` is where it is in the test.
+fn exact(line: String, number: usize, written: &Written) -> Result<String, Unread> {
+    match &written.undefined {
+        _ if !line.contains(WILDCARD) => Ok(line),
+        Some(undefined @ Unread::Undefined(at, _)) if *at == number => Err(undefined.clone()),
+        _ => Err(Unread::Wildcard(number)),
+    }
+}
+
+/// The attribute group at the end of each direct call of `callee`, as in ` #0`, or nothing.
+fn groups_of_calls<'t>(lines: impl Iterator<Item = &'t str>, callee: Option<&str>) -> Vec<&'t str> {
+    let calls = lines.filter(|line| callee.is_some() && syntax::callee(line) == callee);
+    calls
+        .map(|line| GROUP.find(line).map_or("", |group| group.as_str()))
+        .collect()
+}
+
+/// The group that the input has on the same call as `lines[at]`: the one at the same place among
+/// the calls of that callee, or else the one that all those calls share.
+fn original_group<'o>(lines: &[String], at: usize, original: &'o str) -> Option<&'o str> {
+    let callee = syntax::callee(&lines[at]);
+    let count = |lines: &[String]| groups_of_calls(lines.iter().map(String::as_str), callee).len();
+    let mut groups = groups_of_calls(original.lines().skip(1), callee);
+    if groups.len() == count(lines) {
+        groups = groups
+            .get(count(&lines[..at]))
+            .copied()
+            .into_iter()
+            .collect();
+    }
+    groups.dedup();
+    match groups[..] {
+        [only] if !only.is_empty() => Some(only),
+        _ => None,
+    }
+}
+
+/// The instructions and labels, with only the attribute groups and metadata that are known.
+fn instructions(
+    block: &Block,
+    written: &Written,
+    original: &str,
+    needs: &mut Needs<'_>,
+) -> Result<Vec<String>, Unread> {
+    let mut body = Vec::new();
+    for (at, (line, text)) in block.lines.iter().zip(&written.lines).enumerate().skip(1) {
+        // A blank line precedes a label, so the generator cannot use `-NEXT` there. A block that
+        // such a line skips is unreachable, or else a branch to it is invalid.
+        if line.kind != Kind::Next && !line.is_block_label() && text != "}" {
+            return Err(Unread::Gap(line.number));
+        }
+        if text == "}" && at + 1 == block.lines.len() || is_debug_record(text) {
+            continue;
+        }
+        if syntax::callee(text) == Some("llvm.experimental.noalias.scope.decl")
+            && !needs.take_nodes(text)
+        {
+            needs.lacks(Unspelled::Metadata("alias.scope".into()));
+            continue;
+        }
+        let mut text = needs.with_known_metadata(text);
+        if let Some(group) = GROUP
+            .find(&text)
+            .filter(|group| !text[group.end()..].contains("\"("))
+            && needs.group(group.as_str().trim()).is_none()
+        {
+            let known = original_group(&written.lines, at, original);
+            if known.is_none() {
+                needs.lacks(Unspelled::CallAttributes(line.number));
+            }
+            text.replace_range(group.range(), known.unwrap_or_default());
+        }
+        body.push(exact(text, line.number, written)?);
+    }
+    Ok(body)
+}
+
+/// `original` is the function in the input, unless the passes have added it.
+pub fn function(
+    block: &Block,
+    written: &Written,
+    original: Option<&str>,
+    input: &Input<'_>,
+    needs: &mut Needs<'_>,
+) -> Result<String, Unread> {
+    let header = Header::read(block, &written.lines[0], original, input, needs)?;
+    let original = original.unwrap_or_default();
+    let body = instructions(block, written, original, needs)?;
+    let function = locals::Function {
+        parameters: &header.parameters,
+        body: &body,
+        locals: &written.locals,
+        original,
+        types: &input.types,
+    };
+    let names = function.names()?;
+    let mut text = header.text();
+    if block.shape != Shape::Declaration {
+        if body.is_empty() {
+            return Err(Unread::NoBody(block.lines[0].number));
+        }
+        text.extend(names.entry.iter().map(|label| format!("{label}:\n")));
+        text.extend(body.iter().map(|line| format!("  {line}\n")));
+        text += "}\n";
+    }
+    Ok(names.apply(&text))
+}
+
+/// A variable or an alias.
+pub fn global(
+    block: &Block,
+    written: &Written,
+    input: &Input<'_>,
+    needs: &mut Needs<'_>,
+) -> Result<String, Unread> {
+    let line = exact(
+        needs.with_known_metadata(&written.lines[0]),
+        block.lines[0].number,
+        written,
+    )?;
+    let scope = locals::Function {
+        parameters: "",
+        body: &[],
+        locals: &written.locals,
+        original: "",
+        types: &input.types,
+    };
+    Ok(scope.names()?.apply(&line) + "\n")
+}

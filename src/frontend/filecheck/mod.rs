@@ -1,0 +1,284 @@
+//! Reads the `CHECK` lines that `update_test_checks.py` writes as the module that they describe.
+//!
+//! That module is the test's input, with each function or global that has lines replaced by them.
+//! A part that the lines leave out, such as the signature after `CHECK-LABEL: @f(`, stays as the
+//! input has it. Lines that could match more than one body are not read.
+//!
+//! | File | Job |
+//! |---|---|
+//! | `directives` | Finds the lines of some prefixes, and groups them by the symbol that they are about |
+//! | `pattern`, `variables` | Split a line into text, variables and wildcards, and write it as IR |
+//! | `locals` | Names the values and blocks that a function's variables stand for |
+//! | `header`, `body` | A function's signature, and its instructions |
+//! | `numbered` | The attribute groups and metadata that the lines define, or only mention |
+//! | `input`, `syntax` | The test's input, and the little of IR's grammar that is needed here |
+
+mod body;
+mod directives;
+mod header;
+mod input;
+mod locals;
+mod numbered;
+mod pattern;
+mod syntax;
+mod variables;
+
+pub use directives::prefixes_in;
+pub use numbered::Unspelled;
+
+use super::input::items::{GLOBAL, items, name_of};
+use super::input::{InputError, Module};
+use directives::{Block, Shape};
+use indexmap::IndexMap;
+use input::Input;
+use numbered::Definitions;
+use rustc_hash::FxHashSet;
+use variables::Variables;
+
+/// What one `FileCheck` command is told to look for.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Selection {
+    pub prefixes: Vec<String>,
+    /// The variables of `-DNAME=VALUE`.
+    pub defines: Vec<(String, String)>,
+}
+
+/// Why some lines do not spell out a whole function or global. Each has its line in the test.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Unread {
+    #[error("line {0} may skip instructions, since it is not a -NEXT line")]
+    Gap(usize),
+    #[error("line {0} has a pattern that matches more than one text")]
+    Wildcard(usize),
+    #[error("line {0} uses the variable {1}, which no earlier line of the function defines")]
+    Undefined(usize, String),
+    #[error("nothing says which value or block the variable {1} of line {0} stands for")]
+    Unresolved(usize, String),
+    #[error("line {0} gives only a part of a signature that the input does not have")]
+    PartialSignature(usize),
+    #[error("no instruction follows line {0}")]
+    NoBody(usize),
+    #[error("line {0} starts a second set of lines for it")]
+    Repeated(usize),
+    #[error("the attributes on line {0} are not those of its attribute group")]
+    Contradiction(usize),
+    #[error("LLVM rejects the lines from {0} on: {1}")]
+    Invalid(usize, String),
+}
+
+/// What the lines say about one function or global.
+pub struct Reading {
+    pub prefix: String,
+    /// The lines as they are written, with those of the attribute groups and metadata they reach.
+    pub lines: Vec<String>,
+    /// If it is read, what the lines mention and do not spell out.
+    pub outcome: Result<Vec<Unspelled>, Unread>,
+}
+
+pub struct Expected {
+    pub module: Module,
+    /// By the name that is printed after `@`.
+    pub readings: IndexMap<String, Reading>,
+}
+
+/// The IR for one symbol.
+struct Replacement {
+    name: String,
+    first_line: usize,
+    text: String,
+    /// The attribute groups and metadata nodes that it needs, each a line.
+    definitions: Vec<String>,
+}
+
+/// The module that `test` expects. `listing` is the test's input as LLVM prints it.
+pub fn read(
+    file: &str,
+    test: &str,
+    selection: &Selection,
+    listing: &str,
+) -> Result<Expected, InputError> {
+    let input = Input::new(listing);
+    let mut variables = Variables::new(&selection.defines, &input);
+    let blocks = directives::blocks(test, &selection.prefixes);
+    let written: Vec<_> = blocks.iter().map(|block| variables.write(block)).collect();
+    let definitions = Definitions::new(blocks.iter().zip(&written));
+
+    let mut readings: IndexMap<String, Reading> = IndexMap::new();
+    let mut replacements: Vec<Replacement> = Vec::new();
+    for (block, written) in blocks.iter().zip(&written) {
+        let Some(name) = symbol_of(block, &written.lines[0], &input) else {
+            continue;
+        };
+        let first_line = block.lines[0].number;
+        let mut needs = definitions.start();
+        let text = match block.shape {
+            _ if readings.contains_key(&name) => Err(Unread::Repeated(first_line)),
+            Shape::Global => body::global(block, written, &input, &mut needs),
+            _ => body::function(block, written, input.function(&name), &input, &mut needs),
+        };
+        replacements.retain(|earlier| earlier.name != name);
+        let own_lines = block
+            .attributes
+            .iter()
+            .chain(&block.lines)
+            .map(|line| line.text.clone());
+        let reading = Reading {
+            prefix: block.prefix().into(),
+            lines: own_lines.chain(needs.written).collect(),
+            outcome: text
+                .as_ref()
+                .map(|_| needs.unspelled)
+                .map_err(Unread::clone),
+        };
+        if let Ok(text) = text {
+            let definitions = needs.lines.into_iter().collect();
+            replacements.push(Replacement {
+                name: name.clone(),
+                first_line,
+                text,
+                definitions,
+            });
+        }
+        readings.insert(name, reading);
+    }
+
+    // The others may need a symbol that the passes have added.
+    replacements.sort_by_key(|replacement| input.has(&replacement.name));
+    let mut assembly = Assembly {
+        file,
+        listing,
+        input: &input,
+        accepted: Vec::new(),
+        readings,
+    };
+    assembly.add(&replacements);
+    let text = without_dead_functions(assembly.text(), &assembly.readings);
+    Ok(Expected {
+        module: Module::parse_comparable(file, text.as_bytes())?,
+        readings: assembly.readings,
+    })
+}
+
+/// `None` for lines that are about no symbol, or that only declare an intrinsic.
+fn symbol_of(block: &Block, first_line: &str, input: &Input<'_>) -> Option<String> {
+    let name = match (block.shape, GLOBAL.captures(first_line)) {
+        (Shape::Numbered | Shape::Other, _) => return None,
+        (_, Some(found)) => found.get(1)?.as_str(),
+        // A label written by hand may lack the `@`.
+        (_, None) => {
+            Some(first_line.trim_end_matches(['(', ':'])).filter(|name| input.has(name))?
+        }
+    };
+    (block.shape != Shape::Declaration || !name.starts_with("llvm.")).then(|| name.into())
+}
+
+/// Puts replacements into the input, and keeps those that LLVM accepts.
+struct Assembly<'a> {
+    file: &'a str,
+    listing: &'a str,
+    input: &'a Input<'a>,
+    accepted: Vec<&'a Replacement>,
+    readings: IndexMap<String, Reading>,
+}
+
+impl<'a> Assembly<'a> {
+    /// Bisects, so that invalid lines cost only their own function.
+    fn add(&mut self, replacements: &'a [Replacement]) {
+        let count = self.accepted.len();
+        self.accepted.extend(replacements);
+        let Err(error) = Module::verify(self.file, &self.text()) else {
+            return;
+        };
+        self.accepted.truncate(count);
+        match replacements {
+            [] => {}
+            [only] => {
+                self.readings[&only.name].outcome =
+                    Err(Unread::Invalid(only.first_line, complaint(&error)))
+            }
+            _ => {
+                let (first, second) = replacements.split_at(replacements.len() / 2);
+                self.add(first);
+                self.add(second);
+            }
+        }
+    }
+
+    fn text(&self) -> String {
+        let mut unplaced: IndexMap<&str, &str> = self
+            .accepted
+            .iter()
+            .map(|it| (&*it.name, &*it.text))
+            .collect();
+        let mut text = String::new();
+        for item in items(self.listing) {
+            text += name_of(item)
+                .and_then(|name| unplaced.shift_remove(name))
+                .unwrap_or(item);
+        }
+        text.extend(unplaced.values().copied());
+        let mut declared: FxHashSet<&str> = unplaced.into_keys().collect();
+        let mut defined = FxHashSet::default();
+        for replacement in &self.accepted {
+            for (callee, declaration) in
+                replacement.text.lines().filter_map(syntax::declaration_for)
+            {
+                // LLVM declares an intrinsic by itself.
+                if !self.input.has(callee)
+                    && !callee.starts_with("llvm.")
+                    && declared.insert(callee)
+                {
+                    text += &declaration;
+                }
+            }
+            let definitions = replacement
+                .definitions
+                .iter()
+                .filter(|line| defined.insert(*line));
+            text.extend(definitions.map(|line| format!("{line}\n")));
+        }
+        text
+    }
+}
+
+/// LLVM's error without its position, which is in a text that the user has not seen.
+fn complaint(error: &InputError) -> String {
+    let message = error.to_string();
+    let (_, message) = message.split_once("error: ").unwrap_or(("", &message));
+    let mut lines = message
+        .lines()
+        .map(str::trim)
+        .filter(|line| !line.starts_with('^'));
+    let headline = lines.next().unwrap_or_default();
+    let newer = message
+        .lines()
+        .find_map(|line| line.strip_prefix("help: this IR"));
+    let place = lines
+        .next()
+        .map_or(String::new(), |line| format!(", in `{line}`"));
+    format!(
+        "{headline}{place}{}",
+        newer.map_or(String::new(), |rest| format!("; this IR{rest}"))
+    )
+}
+
+/// A local function that has no lines and no users left is one that the passes have deleted.
+fn without_dead_functions(mut text: String, readings: &IndexMap<String, Reading>) -> String {
+    loop {
+        let used: FxHashSet<&str> = items(&text)
+            .flat_map(|item| {
+                syntax::globals_in(item).filter(move |name| Some(*name) != name_of(item))
+            })
+            .collect();
+        let is_dead = |item: &str| {
+            syntax::is_local_function(item)
+                && name_of(item)
+                    .is_some_and(|name| !used.contains(name) && !readings.contains_key(name))
+        };
+        let kept: String = items(&text).filter(|item| !is_dead(item)).collect();
+        if kept.len() == text.len() {
+            return text;
+        }
+        text = kept;
+    }
+}

@@ -1,0 +1,35 @@
+//! Splits the text of a module, as any version of LLVM prints it, into its top-level items.
+
+use regex::Regex;
+use std::sync::LazyLock;
+
+/// A global, with its name as the first group.
+pub static GLOBAL: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r#"@("[^"]*"|[-\w.$]+)"#).expect("it is valid"));
+
+/// The top-level items of a module. A function definition is one item, and so is any other line.
+pub fn items(module: &str) -> impl Iterator<Item = &str> {
+    let mut rest = module;
+    std::iter::from_fn(move || {
+        let ending = if rest.starts_with("define ") {
+            "\n}\n"
+        } else {
+            "\n"
+        };
+        let end = rest.find(ending).map_or(rest.len(), |at| at + ending.len());
+        let item = &rest[..end];
+        rest = &rest[end..];
+        (!item.is_empty()).then_some(item)
+    })
+}
+
+/// The name of the global that an item defines or declares, without the `@`.
+pub fn name_of(item: &str) -> Option<&str> {
+    let is_named = ["define ", "declare ", "@"]
+        .iter()
+        .any(|start| item.starts_with(start));
+    if !is_named {
+        return None;
+    }
+    Some(GLOBAL.captures(item)?.get(1)?.as_str())
+}

@@ -1,0 +1,155 @@
+//! The work of `rungs review`: checks each function of a test against its own `CHECK` lines, and so
+//! a patch to LLVM without a build of it. `frontend::filecheck` reads the lines.
+//!
+//! | File | Job |
+//! |---|---|
+//! | `patch`, `git` | The tests that a diff or a range of commits touches, before and after |
+//! | `commands` | The prefixes and the target of each `RUN:` line |
+//! | `test_file` | A case for each function and set of lines |
+
+mod commands;
+pub mod git;
+pub mod patch;
+mod test_file;
+
+use super::compilers::optimiser::OptProgram;
+use super::origins::Origin;
+use super::record::Compilers;
+use super::sharded_run::{Job, OpenedModule, Subject};
+use super::triage::masked;
+use super::{BuildError, Checker, Record, digest};
+use crate::frontend::input;
+use rustc_hash::FxHashSet;
+use std::path::Path;
+use test_file::{Entries, Entry};
+
+/// A test that a patch adds or changes.
+pub struct Touched {
+    path: String,
+    before: Option<Vec<u8>>,
+    after: Vec<u8>,
+}
+
+struct Test {
+    name: String,
+    origin: Origin,
+    /// Its text before a patch. Only the functions that differ from this are checked.
+    before: Option<Vec<u8>>,
+}
+
+pub struct Review {
+    tests: Vec<Test>,
+    /// It only applies a command's target flags to the input.
+    program: OptProgram,
+}
+
+pub struct Opened {
+    entries: Entries,
+    before: Entries,
+}
+
+impl Review {
+    pub fn new(program: OptProgram) -> Review {
+        Review {
+            tests: Vec::new(),
+            program,
+        }
+    }
+
+    /// Adds a test or, if the file is a patch, the tests that it touches in `tree`.
+    pub fn add_file(&mut self, name: String, origin: Origin, tree: &Path) {
+        match origin.content() {
+            Ok(content) if patch::is_patch(&content) => {
+                self.add_touched(&name, patch::touched_tests(&name, &content, tree))
+            }
+            _ => self.tests.push(Test {
+                name,
+                origin,
+                before: None,
+            }),
+        }
+    }
+
+    /// `name` is that of the patch or the range, for its error.
+    pub fn add_touched(&mut self, name: &str, touched: Result<Vec<Touched>, BuildError>) {
+        let test = |Touched {
+                        path,
+                        before,
+                        after,
+                    }| Test {
+            origin: Origin::Held(Path::new(&path).into(), after.into()),
+            name: path,
+            before,
+        };
+        match touched {
+            Ok(touched) => self.tests.extend(touched.into_iter().map(test)),
+            Err(error) => self.tests.push(Test {
+                name: name.into(),
+                origin: Origin::Unreadable(error),
+                before: None,
+            }),
+        }
+    }
+}
+
+impl Entry {
+    fn check(&self, checker: &Checker) -> Record {
+        self.omissions.applied_to(checker.check(&self.case))
+    }
+}
+
+impl Subject for Review {
+    type State = Opened;
+
+    fn modules(&self) -> Vec<String> {
+        self.tests.iter().map(|test| test.name.clone()).collect()
+    }
+
+    fn exclude(&mut self, mut is_excluded: impl FnMut(&Path) -> bool) {
+        self.tests.retain(|test| !is_excluded(test.name.as_ref()));
+    }
+
+    fn open(&self, module: usize) -> Result<OpenedModule<Opened>, BuildError> {
+        let test = &self.tests[module];
+        let content = test.origin.content()?;
+        let read = |content: &[u8]| test_file::read(&test.name, content, &self.program);
+        let entries = read(&content)?;
+        // If the earlier text cannot be read, every function counts as touched.
+        let before = test
+            .before
+            .as_deref()
+            .and_then(|text| read(text).ok())
+            .unwrap_or_default();
+        let untouched: FxHashSet<u128> = before.values().map(|entry| entry.digest).collect();
+        let cases = entries.values().map(|entry| &entry.case);
+        let wanted = input::with_premises(cases.clone(), |case| {
+            !untouched.contains(&entries[&case.name].digest)
+        });
+        let jobs = cases
+            .filter(|case| wanted.contains(&case.name))
+            .map(|case| Job {
+                case: case.clone(),
+                fault: None,
+            });
+        Ok(OpenedModule {
+            digest: digest(&(&content, &test.before, self.program.version())),
+            compilers: Compilers::default(),
+            jobs: jobs.collect(),
+            state: Opened { entries, before },
+        })
+    }
+
+    fn check(&self, opened: &Opened, job: &Job, checker: &Checker) -> Result<Record, BuildError> {
+        let entry = &opened.entries[&job.case.name];
+        let mut record = masked::with_masked_findings(entry.check(checker), checker);
+        // The patch may have moved the function's lines to another prefix.
+        let is_same_function =
+            |earlier: &&Entry| earlier.case.target_name == entry.case.target_name;
+        let earlier = opened
+            .before
+            .get(&job.case.name)
+            .or(opened.before.values().find(is_same_function));
+        record.before_patch = earlier.map(|earlier| earlier.check(checker).category);
+        Ok(record)
+    }
+}
