@@ -2,16 +2,14 @@
 
 use super::evidence::Rung;
 use crate::runtime::processes;
-use rustix::process::Pid;
+use rustix::io::retry_on_intr;
+use rustix::process::{Pid, WaitId, WaitIdOptions, waitid};
 use std::fs::File;
 use std::io::{self, Read, Seek, Write};
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitStatus, Stdio};
+use std::process::{Child, Command, ExitStatus, Stdio};
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
-use wait_timeout::ChildExt;
-
-/// Caps a time limit, so that adding it to the current time cannot overflow.
-const LONGEST_WAIT: Duration = Duration::from_secs(7 * 24 * 3600);
 
 /// A rung cannot run because its program is not installed.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -75,16 +73,42 @@ pub fn run(command: &mut Command, input: &[u8], limit: Duration) -> Result<Outpu
         .stdout(stdout.try_clone()?)
         .stderr(stderr.try_clone()?)
         .spawn()?;
-    let Some(status) = child.wait_timeout(limit.min(LONGEST_WAIT))? else {
-        processes::kill_tree(Pid::from_child(&child));
-        child.wait()?;
-        return Err(RunError::TimedOut);
-    };
+    let status = wait(&mut child, limit)?;
     Ok(Output {
         status,
         stdout: contents(stdout)?,
         stderr: String::from_utf8_lossy(&contents(stderr)?).into_owned(),
     })
+}
+
+/// A thread keeps the time. A handler for SIGCHLD would be shared with the workers that are forked
+/// later, and one of them could take another's signal.
+fn wait(child: &mut Child, limit: Duration) -> Result<ExitStatus, RunError> {
+    let pid = Pid::from_child(child);
+    let (is_running, has_ended) = mpsc::channel::<()>();
+    let watchdog = std::thread::Builder::new().spawn(move || {
+        let is_late = has_ended.recv_timeout(limit) == Err(RecvTimeoutError::Timeout);
+        if is_late {
+            processes::kill_tree(pid);
+        }
+        is_late
+    })?;
+    // The child is not reaped yet, so no other process can get its number while the thread runs.
+    let ended = retry_on_intr(|| {
+        waitid(
+            WaitId::Pid(pid),
+            WaitIdOptions::EXITED | WaitIdOptions::NOWAIT,
+        )
+    });
+    drop(is_running);
+    let is_late = watchdog.join().unwrap_or(true);
+    ended.map_err(io::Error::from)?;
+    let status = child.wait()?;
+    if is_late {
+        Err(RunError::TimedOut)
+    } else {
+        Ok(status)
+    }
 }
 
 fn contents(mut file: File) -> io::Result<Vec<u8>> {

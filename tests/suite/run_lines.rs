@@ -244,3 +244,32 @@ fn a_refutation_stands_though_a_flag_is_left_out() {
         ran.out
     );
 }
+
+#[test]
+fn flags_from_the_command_line_override_those_of_a_test_and_are_data_too() {
+    let test = "; RUN: %if x86-registered-target %{ opt -p instcombine -data-layout=e %s | FileCheck %s %}\n\
+                define i64 @f(ptr %p) {\n  %r = ptrtoint ptr %p to i64\n  ret i64 %r\n}\n";
+    let desk = Desk::new().with("t.ll", test);
+    let category = |flags: &str| {
+        desk.run(&format!("rungs opt t.ll --format json -- {flags}"))
+            .json()["category"]
+            .clone()
+    };
+    // InstCombine casts a pointer to an integer of the pointer's own width first.
+    assert_eq!(category(""), "identical");
+    assert_eq!(category("-data-layout p:32:32"), "equivalent");
+    for flag in [
+        "-load-pass-plugin=./x.so",
+        "-info-output-file=out",
+        "-no-such-flag=1",
+        "-passes=gvn",
+        "other.ll",
+    ] {
+        let ran = desk.run(&format!("rungs opt t.ll -- {flag}"));
+        assert!(
+            ran.status == 2 && ran.err.contains(flag),
+            "{flag}: {}",
+            ran.err
+        );
+    }
+}

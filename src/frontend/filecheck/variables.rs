@@ -164,7 +164,12 @@ impl<'i> Variables<'i> {
                     line: line.number,
                 });
             }
-            Some("#" | "!") => value += &self.fresh_number().to_string(),
+            Some(sigil @ ("#" | "!")) => {
+                // Older generators write `!1` in a function, and `[[META1:![0-9]+]]` where it is defined.
+                let literal = format!("{sigil}{}", name.trim_start_matches(char::is_alphabetic));
+                let number = self.renumbered.get(&literal).copied();
+                value += &number.unwrap_or_else(|| self.fresh_number()).to_string();
+            }
             Some("@") => value += &self.global_named(name),
             _ => value.push(WILDCARD),
         }

@@ -103,7 +103,7 @@ define i8 @signed_quarter(i8 %x) {
   {
     title: "A loop, pass by pass",
     question: "opt",
-    passes: "loop-rotate,indvars,instcombine",
+    passes: "loop(loop-rotate,indvars),instcombine",
     text: `define i8 @count(i8 noundef %n) {
 entry:
   br label %head

@@ -2,14 +2,25 @@
 
 use super::{Module, TargetMachine, Type, Value, bytes, handle, set_options, take_message};
 use inkwell::llvm_sys::{
-    LLVMValueKind, analysis::*, core::*, debuginfo::LLVMStripModuleDebugInfo, error::*,
-    ir_reader::LLVMParseIRInContext2, prelude::*, target::*, transforms::pass_builder::*,
+    LLVMDiagnosticSeverity, LLVMValueKind, analysis::*, core::*,
+    debuginfo::LLVMStripModuleDebugInfo, error::*, ir_reader::LLVMParseIRInContext2, prelude::*,
+    target::*, transforms::pass_builder::*,
 };
 use std::ffi::{CStr, CString, c_void};
 use std::{iter::successors, ptr::null_mut};
 
 /// Without a handler, LLVM prints its diagnostics and exits on an error.
 extern "C" fn ignore_diagnostic(_: LLVMDiagnosticInfoRef, _: *mut c_void) {}
+
+/// Keeps the first error in the `Option<String>` that `first` points to.
+extern "C" fn keep_error(diagnostic: LLVMDiagnosticInfoRef, first: *mut c_void) {
+    unsafe {
+        if LLVMGetDiagInfoSeverity(diagnostic) == LLVMDiagnosticSeverity::LLVMDSError {
+            let message = take_message(LLVMGetDiagInfoDescription(diagnostic));
+            (*first.cast::<Option<String>>()).get_or_insert(message);
+        }
+    }
+}
 
 impl Module {
     /// Reads text or bitcode. For text, LLVM's error message starts with `:line:column:`.
@@ -85,10 +96,18 @@ impl Module {
                 LLVMPassBuilderOptionsSetAAPipeline(options, aa_pipeline.as_ptr());
             }
             let machine = machine.map_or(null_mut(), |machine| machine.0);
+            // A pass that fails, as for want of its profile, says so only by a diagnostic.
+            let mut diagnosed: Option<String> = None;
+            LLVMContextSetDiagnosticHandler(
+                self.context,
+                Some(keep_error),
+                (&raw mut diagnosed).cast(),
+            );
             let error = LLVMRunPasses(self.raw, pipeline.as_ptr(), machine, options);
+            LLVMContextSetDiagnosticHandler(self.context, Some(ignore_diagnostic), null_mut());
             LLVMDisposePassBuilderOptions(options);
             if error.is_null() {
-                return Ok(());
+                return diagnosed.map_or(Ok(()), Err);
             }
             let message = LLVMGetErrorMessage(error);
             let text = CStr::from_ptr(message).to_string_lossy().into_owned();

@@ -183,10 +183,31 @@ impl Simulator<'_> {
                 (reads, rereads) = (combined, rereads || shares_leaf);
             }
         }
-        let is_opaque = rereads || undef.leaves(reads).len() > MAX_LEAVES;
         let is_source = self.side == Side::Source;
+        // An operation that the source has made uninterpreted is matched only by the same in the target.
+        if rereads && !is_source && (!undef.source_rereads || self.settings.hints.merges_reads) {
+            rereads = !self.are_never_undef(reads);
+        }
+        let undef = &mut self.values.undef;
+        let is_opaque = rereads || undef.leaves(reads).len() > MAX_LEAVES;
         undef.source_rereads |= is_opaque && is_source;
         (!is_opaque || is_source && self.settings.hints.merges_reads).then_some(reads)
+    }
+
+    /// Whether the facts show that none of these leaves is undef, as they do for a trip count once
+    /// the source has branched on it. All reads of such a leaf agree.
+    fn are_never_undef(&mut self, reads: Reads) -> bool {
+        let undef = &self.values.undef;
+        let flags: Option<Vec<Word>> = undef
+            .leaves(reads)
+            .iter()
+            .map(|leaf| undef.flags.get(leaf).copied())
+            .collect();
+        flags.is_some_and(|flags| {
+            let is_any_undef = self.words.any(&flags);
+            let goal = self.words.not(is_any_undef);
+            self.proves(goal, Effort::Bits)
+        })
     }
 
     /// Whether one read of an undef operand of the instruction `id` decides several lanes of its

@@ -1,0 +1,407 @@
+//! `rungs review`: a test's `CHECK` lines are the target, and a patch selects the functions.
+
+use crate::support::{Desk, Ran};
+use serde_json::Value;
+
+const RUN: &str = "; RUN: opt -S -passes=instcombine < %s | FileCheck %s\n";
+
+/// `x - y` as a function of a test, with `|` between its lines. Each gets the prefix `CHECK`.
+fn function(name: &str, lines: &str) -> String {
+    let lines: String = lines
+        .split('|')
+        .map(|line| format!("; CHECK{}\n", line.trim()))
+        .collect();
+    format!(
+        "define i8 @{name}(i8 %x, i8 noundef %y.0) {{\n{lines};\n  %minus = sub i8 0, %y.0\n  \
+         %r = add i8 %x, %minus\n  ret i8 %r\n}}\n\n"
+    )
+    .replace("@NAME", &format!("@{name}"))
+}
+
+fn subtracting(name: &str, operation: &str) -> String {
+    let lines = format!(
+        "-LABEL: @NAME( | -NEXT: [[R:%.*]] = {operation} i8 [[X:%.*]], [[Y_0:%.*]] | -NEXT: ret i8 [[R]]"
+    );
+    function(name, &lines)
+}
+
+fn review(test: &str) -> Ran {
+    Desk::new()
+        .with("t.ll", test)
+        .run("rungs review t.ll --format json")
+}
+
+fn results(ran: &Ran) -> Vec<String> {
+    let result = |line: Value| {
+        format!(
+            "{} {}",
+            line["name"].as_str().unwrap(),
+            line["category"].as_str().unwrap()
+        )
+    };
+    ran.lines().into_iter().map(result).collect()
+}
+
+#[test]
+fn each_format_of_the_generator_is_read_and_a_swapped_operand_is_refuted() {
+    let headers = [
+        ("-LABEL: @NAME(", "[[X:%.*]]", "[[Y_0:%.*]]"),
+        (
+            "-LABEL: define {{[^@]+}}@NAME | -SAME: (i8 [[X:%.*]], i8 [[Y_0:%.*]]) {",
+            "[[X]]",
+            "[[Y_0]]",
+        ),
+        (
+            "-LABEL: define i8 @NAME | -SAME: (i8 [[X:%.*]], i8 [[Y_0:%.*]]) {",
+            "[[X]]",
+            "[[Y_0]]",
+        ),
+        // With a signature, a variable's place says what it is, and its name does not.
+        (
+            "-LABEL: define i8 @NAME( | -SAME: i8 [[Y_0:%.*]], i8 [[X:%.*]]) {",
+            "[[Y_0]]",
+            "[[X]]",
+        ),
+        ("-LABEL: @NAME(", "%x", "%y.0"),
+    ];
+    let mut test = RUN.to_string();
+    let mut expected = Vec::new();
+    for (at, (header, x, y)) in headers.iter().enumerate() {
+        for (name, operands, category) in [
+            ("right", [x, y], "equivalent"),
+            ("wrong", [y, x], "different"),
+        ] {
+            let [first, second] = operands;
+            let lines = format!(
+                "{header} | -NEXT: [[TMP1:%.*]] = sub i8 {first}, {second} | -NEXT: ret i8 [[TMP1]]"
+            );
+            test += &function(&format!("{name}{at}"), &lines);
+            expected.push(format!("{name}{at} {category}"));
+        }
+    }
+    let ran = review(&test);
+    assert_eq!((results(&ran), ran.status), (expected, 1));
+}
+
+#[test]
+fn blocks_are_read_by_name_by_number_and_as_variables() {
+    let by_name = "-LABEL: @NAME( | -NEXT: [[C:%.*]] = icmp eq i8 [[Y_0:%.*]], 0 \
+        | -NEXT: br i1 [[C]], label [[IF_END:%.*]], label [[TMP1:%.*]] | : 1: \
+        | -NEXT: [[D:%.*]] = sub i8 [[X:%.*]], [[Y_0]] | -NEXT: br label [[IF_END]] | : if.end: \
+        | -NEXT: [[R:%.*]] = phi i8 [ FIRST, [[TMP0:%.*]] ], [ [[D]], [[TMP1]] ] | -NEXT: ret i8 [[R]]";
+    let as_variables = "-LABEL: define i8 @NAME( | -SAME: i8 [[X:%.*]], i8 [[Y:%.*]]) { \
+        | -NEXT: [[ENTRY:.*]]: | -NEXT: [[C:%.*]] = icmp eq i8 [[Y]], 0 \
+        | -NEXT: br i1 [[C]], label %[[END:.*]], label %[[BB1:.*]] | : [[BB1]]: \
+        | -NEXT: [[D:%.*]] = sub i8 [[X]], [[Y]] | -NEXT: br label %[[END]] | : [[END]]: \
+        | -NEXT: [[R:%.*]] = phi i8 [ FIRST, %[[ENTRY]] ], [ [[D]], %[[BB1]] ] | -NEXT: ret i8 [[R]]";
+    for lines in [by_name, as_variables] {
+        let test = function("right", &lines.replace("FIRST", "[[X]]"))
+            + &function("wrong", &lines.replace("FIRST", "0"));
+        assert_eq!(
+            results(&review(&test)),
+            ["right equivalent", "wrong different"]
+        );
+    }
+}
+
+#[test]
+fn lines_that_are_not_a_whole_function_are_undecided_by_name_and_cost_no_other() {
+    let cases = [
+        (
+            ": [[R:%.*]] = sub i8 %x, %y.0 | -NEXT: ret i8 [[R]]",
+            "may skip instructions",
+        ),
+        (
+            "-NEXT: [[R:%.*]] = sub {{.*}}i8 %x, %y.0 | -NEXT: ret i8 [[R]]",
+            "more than one text",
+        ),
+        (
+            "-NEXT: [[R:%.*]] = sub i8 %x, [[Z:%.*]] | -NEXT: ret i8 [[R]]",
+            "the variable Z",
+        ),
+        ("-NEXT: ret i8 [[R]]", "no earlier line"),
+        ("-NOT: add", "no instruction follows"),
+        ("-NEXT: [[R:%.*]] = sub i8 %x, %y.0", "LLVM rejects"),
+        (
+            "-NEXT: [[R:%.*]] = load i8, ptr @new | -NEXT: ret i8 [[R]]",
+            "'@new'",
+        ),
+        (
+            "-NEXT: [[R:%.*]] = bitcast i8 %x to b8 | -NEXT: ret i8 0",
+            "newer than LLVM 22",
+        ),
+        (
+            "-NEXT: ret i8 0 | -LABEL: @NAME( | -NEXT: ret i8 1",
+            "a second set",
+        ),
+    ];
+    let mut test = RUN.to_string() + &subtracting("whole", "sub") + &function("none", "");
+    for (at, (lines, _)) in cases.iter().enumerate() {
+        test += &function(&format!("f{at}"), &format!("-LABEL: @NAME( | {lines}"));
+    }
+    let ran = review(&test);
+    assert_eq!(results(&ran)[..2], ["whole equivalent", "none missing"]);
+    for (at, (_, reason)) in cases.iter().enumerate() {
+        let line = ran.named(&format!("f{at}"));
+        assert!(
+            line["category"] == "unsupported" && line["reason"].as_str().unwrap().contains(reason),
+            "{line}"
+        );
+    }
+    assert_eq!(ran.status, 3);
+}
+
+#[test]
+fn each_prefix_has_a_result_under_its_own_data_layout() {
+    let test = |little: &str, big: &str| {
+        format!(
+            "; RUN: opt -S -p instcombine -data-layout=e < %s | FileCheck %s --check-prefixes=CHECK,LE\n\
+             ; RUN: %if x86-registered-target %{{ opt -S -p instcombine -data-layout E %s \\\n\
+             ; RUN:   | FileCheck -check-prefix CHECK -check-prefix=BE -DLOW={big} %s %}}\n\
+             ; RUN: llc < %s | FileCheck %s --check-prefix=ASM\n\
+             define i8 @first() {{\n; LE-LABEL: @first(\n; LE-NEXT: ret i8 {little}\n\
+             ; BE-LABEL: @first(\n; BE-NEXT: ret i8 [[LOW]]\n; ASM-LABEL: first:\n; ASM-NEXT: ret\n  \
+             %bytes = bitcast i16 258 to <2 x i8>\n  %r = extractelement <2 x i8> %bytes, i32 0\n  ret i8 %r\n}}\n"
+        )
+    };
+    // 258 is 0x0102.
+    assert_eq!(
+        results(&review(&test("2", "1"))),
+        ["first (LE) equivalent", "first (BE) equivalent"]
+    );
+    assert_eq!(
+        results(&review(&test("2", "2"))),
+        ["first (LE) equivalent", "first (BE) different"]
+    );
+}
+
+#[test]
+fn an_attribute_is_a_claim_wherever_the_lines_spell_it() {
+    let category = |comment: &str, start: &str, group: &str| {
+        let test = format!(
+            "define i8 @f(ptr %p) {{\n{comment}\n; CHECK-LABEL: define {start} @f(\n\
+             ; CHECK-SAME: ptr [[P:%.*]]) #[[ATTR0:[0-9]+]] {{\n\
+             ; CHECK-NEXT: [[R:%.*]] = load i8, ptr [[P]], align 1\n; CHECK-NEXT: ret i8 [[R]]\n  \
+             %r = load i8, ptr %p\n  ret i8 %r\n}}\n{group}\n"
+        );
+        review(&test).json()["category"]
+            .as_str()
+            .unwrap()
+            .to_string()
+    };
+    let comment = |list: &str| format!("; CHECK: Function Attrs: {list}");
+    let group = |list: &str| format!("; CHECK: attributes #[[ATTR0]] = {{ {list} }}");
+    let (right, wrong) = ("nounwind memory(argmem: read)", "nounwind memory(none)");
+    assert_eq!(category(&comment(right), "i8", ""), "equivalent");
+    assert_eq!(category("", "i8", &group(right)), "equivalent");
+    assert_eq!(category(&comment(wrong), "i8", ""), "different");
+    assert_eq!(category("", "i8", &group(wrong)), "different");
+    assert_eq!(category(&comment(right), "noundef i8", ""), "different");
+    assert_eq!(
+        category(&comment(wrong), "i8", &group(right)),
+        "unsupported"
+    );
+    assert_eq!(category("", "i8", ""), "unknown");
+}
+
+#[test]
+fn metadata_that_the_lines_do_not_define_is_never_taken_to_hold() {
+    let category = |attachment: &str, node: &str| {
+        let test = format!(
+            "define i8 @f(ptr %p) {{\n; CHECK-LABEL: @f(\n\
+             ; CHECK-NEXT: [[R:%.*]] = load i8, ptr [[P:%.*]], align 1, {attachment}\n\
+             ; CHECK-NEXT: ret i8 [[R]]\n  %r = load i8, ptr %p, !range !0\n  ret i8 %r\n}}\n\
+             !0 = !{{i8 0, i8 4}}\n{node}\n"
+        );
+        review(&test).json()["category"]
+            .as_str()
+            .unwrap()
+            .to_string()
+    };
+    let range = "!range [[RNG0:![0-9]+]]";
+    assert_eq!(
+        category(range, "; CHECK: [[RNG0]] = !{i8 0, i8 5}"),
+        "equivalent"
+    );
+    assert_eq!(
+        category(range, "; CHECK: [[RNG0]] = !{i8 0, i8 3}"),
+        "different"
+    );
+    assert_eq!(
+        category("!range !0", "; CHECK: [[META0:![0-9]+]] = !{i8 0, i8 3}"),
+        "different"
+    );
+    assert_eq!(category(range, ""), "unknown");
+    assert_eq!(category("!range !0", ""), "unknown");
+    assert_eq!(category("!noundef [[META0:![0-9]+]]", ""), "different");
+    assert_eq!(
+        category("!prof [[PROF0:![0-9]+]], !dbg {{.*}}", ""),
+        "equivalent"
+    );
+}
+
+#[test]
+fn a_global_and_a_callee_that_the_pass_adds_are_read() {
+    let test = |text: &str, start: u8| {
+        format!(
+            "@line = constant [4 x i8] c\"hi\\0A\\00\"\n@count = global i8 1\n\
+             ; CHECK: @count = global i8 {start}\n\
+             ; CHECK: @str = private unnamed_addr constant [3 x i8] c\"{text}\\00\", align 1\n\
+             declare i32 @printf(ptr, ...)\ndefine void @f() {{\n; CHECK-LABEL: @f(\n\
+             ; CHECK-NEXT: [[PUTS:%.*]] = call i32 @puts(ptr nonnull dereferenceable(1) @str)\n\
+             ; CHECK-NEXT: ret void\n  call i32 (ptr, ...) @printf(ptr @line)\n  ret void\n}}\n"
+        )
+    };
+    assert_eq!(review(&test("hi", 1)).status, 0);
+    assert_ne!(review(&test("ho", 1)).named("f")["verdict"], "proved");
+    assert_eq!(
+        review(&test("hi", 2)).named("count")["category"],
+        "different"
+    );
+}
+
+/// A repository whose second commit breaks one function, mends one, adds one, and changes one that
+/// was wrong already. It leaves a right one and a wrong one alone. `fix.patch` is that commit.
+fn repository() -> Desk {
+    let test = |functions: &[(&str, &str)]| {
+        functions
+            .iter()
+            .fold(RUN.to_string(), |text, (name, operation)| {
+                text + &subtracting(name, operation)
+            })
+    };
+    let old = [
+        ("kept", "sub"),
+        ("broken", "sub"),
+        ("mended", "add"),
+        ("still", "or"),
+        ("left", "xor"),
+    ];
+    let new = [
+        ("added", "sub"),
+        ("kept", "sub"),
+        ("broken", "sub nsw"),
+        ("mended", "sub"),
+        ("still", "and"),
+        ("left", "xor"),
+    ];
+    let desk = Desk::new()
+        .with("r/test/t.ll", test(&old))
+        .with("new.ll", test(&new))
+        .with("r/Fold.cpp", "old\n");
+    let made = desk.run(
+        "cd r && commit() { git add . && git -c user.name=a -c user.email=a@example.com commit -qm $1; } && \
+         git init -qb main && commit old && cp -r . ../before && git checkout -qb fix && \
+         cp ../new.ll test/t.ll && echo new > Fold.cpp && commit new && git format-patch -1 --stdout > ../fix.patch",
+    );
+    assert_eq!(made.status, 0, "{}", made.err);
+    desk
+}
+
+#[test]
+fn a_patch_or_a_range_selects_the_functions_and_says_which_were_wrong_before() {
+    let desk = repository();
+    for command in [
+        "rungs review fix.patch --tree before",
+        "rungs review fix.patch --tree r",
+        "sed 's/$/\\r/' fix.patch | rungs review - --tree before",
+        "diff -u before/test/t.ll r/test/t.ll | rungs review -",
+        "rungs review main...fix --tree r",
+        "cd r/test && rungs review 'HEAD^!'",
+    ] {
+        let ran = desk.run(&format!("{command} --format json"));
+        let expected = [
+            "added equivalent",
+            "broken different",
+            "mended equivalent",
+            "still different",
+        ];
+        assert_eq!(
+            (results(&ran), ran.status),
+            (expected.map(String::from).into(), 1),
+            "{command}: {}",
+            ran.err
+        );
+        let before = ran
+            .lines()
+            .into_iter()
+            .map(|line| line["before_patch"].as_str().unwrap_or("new").to_string());
+        assert_eq!(
+            Vec::from_iter(before),
+            ["new", "equivalent", "different", "different"],
+            "{command}"
+        );
+    }
+}
+
+#[test]
+fn a_patch_that_does_not_fit_is_an_error_that_names_the_cause() {
+    let desk = repository();
+    let cases = [
+        ("cat fix.patch", ".", "--tree names the folder"),
+        (
+            "sed 's/^ define i8/ define i9/' fix.patch",
+            "before",
+            "fits at no one place",
+        ),
+        (
+            "sed 's,/test/t.ll,/../new.ll,' fix.patch",
+            "before",
+            "leads out of the tree",
+        ),
+        ("head -n -9 fix.patch", "before", "as a patch"),
+    ];
+    for (patch, tree, cause) in cases {
+        let ran = desk.run(&format!(
+            "{patch} > p.diff; rungs review p.diff --tree {tree}"
+        ));
+        assert!(
+            ran.status == 2 && ran.err.contains("p.diff") && ran.err.contains(cause),
+            "{patch}: {}",
+            ran.err
+        );
+    }
+    assert_eq!(desk.run("rungs review main..absent --tree r").status, 2);
+}
+
+#[test]
+fn markdown_carries_the_version_and_a_command_that_repeats_it() {
+    let desk = repository();
+    for command in [
+        "review main..fix --tree r",
+        "check fixtures/battery/sdiv2_to_ashr.ll",
+        "infer flags fixtures/battery/double_plus.ll",
+        "diff examples/old.ll examples/new.ll",
+    ] {
+        let first = desk
+            .run(&format!(
+                "rungs {command} --budget 2000000 --format markdown"
+            ))
+            .out;
+        assert!(
+            first.contains(concat!(
+                "rungs ",
+                env!("CARGO_PKG_VERSION"),
+                ", with LLVM 22"
+            )),
+            "{first}"
+        );
+        let repeat = first
+            .rsplit("```sh\n")
+            .next()
+            .unwrap()
+            .lines()
+            .next()
+            .unwrap();
+        assert!(!repeat.contains("main..fix"));
+        assert_eq!(desk.run(repeat).out, first);
+    }
+    let comment = desk
+        .run("rungs review main..fix --tree r --format markdown")
+        .out;
+    assert!(
+        comment
+            .starts_with("**4 checked: 2 Equivalent, 2 Different; 1 wrong before the patch too**"),
+        "{comment}"
+    );
+}
