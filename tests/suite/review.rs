@@ -201,7 +201,9 @@ fn an_attribute_is_a_claim_wherever_the_lines_spell_it() {
         category(&comment(wrong), "i8", &group(right)),
         "unsupported"
     );
-    assert_eq!(category("", "i8", ""), "unknown");
+    // A group that the lines do not define claims nothing, and hides no claim that they do make.
+    assert_eq!(category("", "i8", ""), "equivalent");
+    assert_eq!(category("", "noundef i8", ""), "different");
 }
 
 #[test]
@@ -237,6 +239,22 @@ fn metadata_that_the_lines_do_not_define_is_never_taken_to_hold() {
     assert_eq!(
         category("!prof [[PROF0:![0-9]+]], !dbg {{.*}}", ""),
         "equivalent"
+    );
+}
+
+#[test]
+fn a_function_that_rungs_cannot_lower_passes_only_if_its_lines_repeat_it() {
+    let category = |stored: &str| {
+        let test = format!(
+            "define void @f(ptr swifterror %0, ptr %p) {{\n; CHECK-LABEL: @f(\n\
+             ; CHECK-NEXT: store ptr {stored}, ptr [[TMP0:%.*]], align 8\n; CHECK-NEXT: ret void\n  \
+             store ptr %p, ptr %0\n  ret void\n}}\n"
+        );
+        review(&test).json()["category"].clone()
+    };
+    assert_eq!(
+        [category("[[P:%.*]]"), category("null")],
+        ["identical", "unsupported"]
     );
 }
 

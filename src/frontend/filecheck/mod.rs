@@ -76,6 +76,7 @@ pub struct Reading {
 }
 
 pub struct Expected {
+    pub text: String,
     pub module: Module,
     /// By the name that is printed after `@`.
     pub readings: IndexMap<String, Reading>,
@@ -155,6 +156,7 @@ pub fn read(
     let text = without_dead_functions(assembly.text(), &assembly.readings);
     Ok(Expected {
         module: Module::parse_comparable(file, text.as_bytes())?,
+        text,
         readings: assembly.readings,
     })
 }

@@ -18,15 +18,16 @@ const EMPTY: [&str; 4] = ["invariant.group", "invariant.load", "nonnull", "nound
 /// The kinds that every vectoriser and unroller attaches for its own use.
 const LOOP_HINTS: [&str; 2] = ["llvm.loop", "llvm.access.group"];
 
-/// A claim that the lines mention, and whose content they do not give. It is left out of the
-/// module, so a proof says nothing about it.
+/// Something that the lines mention, and whose content they do not give. It is left out of the module.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum Unspelled {
+    /// The lines claim something of this kind, and a proof without it says nothing of that.
     #[error("its `!{0}`")]
     Metadata(String),
+    /// The lines claim no attribute by that, just as they claim none where they have no signature.
     #[error("the attributes that it gains")]
     FunctionAttributes,
-    /// Without them a call may do more, so a counterexample says nothing either.
+    /// The same. But without them a call may do more, so a counterexample says nothing.
     #[error("the attributes of a call on line {0}")]
     CallAttributes(usize),
 }

@@ -153,6 +153,24 @@ pub fn verify(text: &str) -> Result<(), Rejected> {
     parse_and_verify(text.as_bytes()).map(drop)
 }
 
+/// A module without debug information, and with its values and blocks numbered. Two functions that
+/// differ only in those are then printed alike.
+pub fn nameless_listing(text: &str) -> Result<String, Rejected> {
+    let mut module = parse_and_verify(text.as_bytes())?;
+    module.strip_debug_information();
+    for function in module.definitions() {
+        let blocks = function.blocks();
+        let instructions = blocks.iter().flat_map(|block| block.instructions());
+        for value in instructions
+            .chain(blocks.iter().copied())
+            .chain(function.parameters())
+        {
+            value.rename("");
+        }
+    }
+    Ok(module.listing())
+}
+
 /// Reads text or bitcode, and normalises it for a comparison with another build.
 pub fn read_comparable(input: &[u8]) -> Result<Parsed, Rejected> {
     let mut module = parse_and_verify(input)?;

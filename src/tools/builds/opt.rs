@@ -293,15 +293,7 @@ impl Pipeline {
         let before_any_pass = if matches!(case.subject, input::Subject::Discarded(_)) {
             checker.check(case).report
         } else {
-            let report = proof::unchecked(case, Verdict::Unknown, String::new());
-            proof::conclude(
-                proof::by_empty_chain(),
-                Report {
-                    identical: true,
-                    ..report
-                },
-                None,
-            )
+            chain::unchanged(case)
         };
         let start = Instant::now();
         let time = checker

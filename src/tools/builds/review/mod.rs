@@ -92,12 +92,6 @@ impl Review {
     }
 }
 
-impl Entry {
-    fn check(&self, checker: &Checker) -> Record {
-        self.omissions.applied_to(checker.check(&self.case))
-    }
-}
-
 impl Subject for Review {
     type State = Opened;
 

@@ -8,9 +8,9 @@ use crate::ir::quoted;
 use crate::tools::builds::compilers::opt_flags::Invocation;
 use crate::tools::builds::compilers::optimiser::{Loaded, OptProgram};
 use crate::tools::builds::compilers::run_lines::Unhonoured;
-use crate::tools::builds::trusted::check_lines::Omissions;
+use crate::tools::builds::trusted::check_lines::{Omissions, Texts};
 use crate::tools::builds::trusted::{checker, dumps};
-use crate::tools::builds::{BuildError, digest};
+use crate::tools::builds::{BuildError, Checker, Record, digest};
 use indexmap::IndexMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -18,13 +18,21 @@ use rustc_hash::{FxHashMap, FxHashSet};
 pub struct Entry {
     /// Its name has the prefix of its lines, unless that is `CHECK`. Its target's name has not.
     pub case: Case,
-    pub omissions: Omissions,
+    omissions: Omissions,
+    /// Its lines only repeat a function that rungs cannot lower.
+    is_repeated: bool,
     /// Of the input and the lines as they are written, so that `RUN:` lines which share them share
     /// one result.
     text_digest: u128,
     /// Also of all else that the verdict depends on. A patch that leaves this alone leaves the
     /// function alone.
     pub digest: u128,
+}
+
+impl Entry {
+    pub fn check(&self, checker: &Checker) -> Record {
+        self.omissions.check(&self.case, self.is_repeated, checker)
+    }
 }
 
 /// The entries of a test, by the names of their cases.
@@ -153,6 +161,7 @@ fn cases_of(file: &str, input: &Input, expected: &Expected) -> Vec<(Entry, Optio
             matches!(case.subject, Subject::Symbol(_)).then(|| format!("{:?}", case.subject));
         digest(&(&case.name, lines, original, change, &target))
     };
+    let texts = Texts::new(input.listing.clone(), expected.text.clone());
     let entry = |case: &Case| {
         let reading = expected.readings.get(&quoted(&case.name));
         let unspelled: Option<&Vec<Unspelled>> = reading.and_then(|it| it.outcome.as_ref().ok());
@@ -168,8 +177,9 @@ fn cases_of(file: &str, input: &Input, expected: &Expected) -> Vec<(Entry, Optio
                 target_file: None,
                 ..case.clone()
             },
+            is_repeated: texts.repeat_unsupported(case),
             omissions: Omissions {
-                claims: unspelled.cloned().unwrap_or_default(),
+                unspelled: unspelled.cloned().unwrap_or_default(),
                 callees: unknown_callees(case, input, expected),
             },
             text_digest,
@@ -238,6 +248,7 @@ fn add_unsupported(entries: &mut Entries, file: &str, test: &str, name: String, 
         Entry {
             case,
             omissions: Omissions::default(),
+            is_repeated: false,
             text_digest: digest,
             digest,
         },

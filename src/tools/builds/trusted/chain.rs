@@ -2,10 +2,10 @@
 
 use super::changes::{Change, WHOLE_MODULE};
 use super::checker::{Checker, weaker};
-use crate::frontend::input::{self, Callers, Versions};
+use crate::frontend::input::{self, Callers, Case, Versions};
 use crate::ir::quoted;
 use crate::proof;
-use crate::proof::verdict::Limit;
+use crate::proof::verdict::{Limit, Report, Verdict};
 use crate::tools::builds::record::Steps;
 use crate::tools::builds::{BuildError, Category, Record};
 
@@ -95,6 +95,19 @@ fn check_change(
     }
     record.pass = Some(change.pass.clone());
     Ok(record)
+}
+
+/// The proof for a function whose text, with that of all it names, has not changed.
+pub fn unchanged(case: &Case) -> Report {
+    let report = proof::unchecked(case, Verdict::Unknown, String::new());
+    proof::conclude(
+        proof::by_empty_chain(),
+        Report {
+            identical: true,
+            ..report
+        },
+        None,
+    )
 }
 
 pub struct Chain<'c> {
