@@ -34,16 +34,16 @@ fn flag_text(change: &Change) -> String {
 fn repair(change: &Change) -> String {
     let what = change.what.as_deref().unwrap_or_default();
     let on = &change.on;
-    let side = if change.side == Sides::Source {
-        "source"
-    } else {
-        "target"
+    let side = match change.side {
+        Sides::Source => "the source",
+        Sides::Target => "the target",
+        Sides::Both => "both functions",
     };
     match (change.action, change.side) {
         (Action::Freeze, _) => format!("freeze {on} in the target"),
-        (Action::Drop, _) => format!("drop {what} from {on} in the {side}"),
-        (_, Sides::Both) => format!("make {on} {what}"),
-        _ => format!("require {what} on {on} in the {side}"),
+        (Action::Drop, _) => format!("drop {what} from {on} in {side}"),
+        (_, Sides::Both) if what == "noundef" => format!("make {on} {what}"),
+        _ => format!("require {what} on {on} in {side}"),
     }
 }
 
@@ -78,7 +78,8 @@ fn coverage(coverage: &Coverage) -> String {
         ..
     } = *coverage;
     let place = if exhaustive { "at" } else { "in a sample at" };
-    let cases = format!("{valid} valid cases {place} i{width}");
+    let ty = coverage.float.clone().unwrap_or(format!("i{width}"));
+    let cases = format!("{valid} valid cases {place} {ty}");
     let vacuous_cases = if exhaustive && vacuous > 0 {
         format!("; in {vacuous} more the source is always poison or undefined")
     } else {
@@ -87,7 +88,7 @@ fn coverage(coverage: &Coverage) -> String {
     // Rounded down, so that only all of them is 100%.
     let share = (admitted * 1000 / valid.max(1)) as f64 / 10.0;
     if (admitted, valid) == (1, 1) {
-        format!("it admits the one valid case {place} i{width}{vacuous_cases}")
+        format!("it admits the one valid case {place} {ty}{vacuous_cases}")
     } else if admitted == valid {
         format!("it admits all {cases}{vacuous_cases}")
     } else {

@@ -87,6 +87,12 @@ impl Format {
     /// A value for people to read, as a decimal and as bits: `1.5 (0x3E00)`.
     pub fn value_text(self, bits: &UBig) -> String {
         let bits: u128 = bits.try_into().unwrap_or_default();
+        let digits = self.width() as usize / 4;
+        format!("{} (0x{bits:0digits$X})", self.decimal_text(bits))
+    }
+
+    /// A value as a decimal, or as `inf`, `nan` or `snan`, with its sign.
+    pub fn decimal_text(self, bits: u128) -> String {
         let magnitude = bits & u128::MAX >> (129 - self.width());
         let quiet = self.unit() / 2;
         let sign = if magnitude == bits { "" } else { "-" };
@@ -103,7 +109,7 @@ impl Format {
             Format::Double => format!("{:?}", f64::from_bits(magnitude as u64)),
             _ => format!("{:?}", f64::from_bits(self.as_double(magnitude)) as f32),
         };
-        format!("{sign}{decimal} (0x{bits:00$X})", self.width() as usize / 4)
+        format!("{sign}{decimal}")
     }
 }
 

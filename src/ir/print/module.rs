@@ -2,7 +2,7 @@
 
 use super::{convention_text, joined};
 use crate::ir::{
-    Block, Definition, FnAttributes, Function, Pair, Terminator, Type, ValueId, quoted,
+    Block, Definition, FnAttributes, Function, Global, Pair, Terminator, Type, ValueId, quoted,
 };
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -10,6 +10,28 @@ impl Pair {
     /// A module that holds this pair alone, as `@src` and `@tgt`.
     pub fn listing(&self) -> String {
         Function::module_text(&[("src", &self.source), ("tgt", &self.target)])
+    }
+}
+
+impl Global {
+    /// The `declare` line of a function. `None` for a variable, or if a type is not modelled.
+    pub fn declaration_text(&self) -> Option<String> {
+        let declaration = self.declaration.as_ref()?;
+        let ty = declaration.ty.as_ref()?;
+        let parameters = ty.parameters.iter().zip(&declaration.parameters);
+        let parameters = parameters
+            .map(|(ty, attributes)| format!("{ty} {}", attributes.text(ty)).trim_end().into())
+            .chain(ty.is_variadic.then(|| "...".into()));
+        Some(format!(
+            "declare {}{}{}{} @{}({}){}",
+            if self.may_be_null { "extern_weak " } else { "" },
+            convention_text(declaration.convention),
+            declaration.result.text(&ty.result),
+            ty.result,
+            self.name,
+            joined(parameters),
+            declaration.fn_attributes.text()
+        ))
     }
 }
 

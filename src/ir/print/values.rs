@@ -1,7 +1,7 @@
 //! Prints types, constants and operands.
 
 use super::{joined, joined_in_runs, signed_text};
-use crate::ir::{Definition, Function, Pointer, Scalar, Type, ValueId, quoted};
+use crate::ir::{Definition, Function, FunctionType, Pointer, Scalar, Type, ValueId, quoted};
 use std::fmt;
 
 impl fmt::Display for Type {
@@ -32,6 +32,14 @@ impl fmt::Display for Type {
                 )
             }
         }
+    }
+}
+
+impl fmt::Display for FunctionType {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let parameters = self.parameters.iter().map(Type::to_string);
+        let parameters = parameters.chain(self.is_variadic.then(|| "...".into()));
+        write!(out, "{} ({})", self.result, joined(parameters))
     }
 }
 

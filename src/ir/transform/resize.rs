@@ -1,7 +1,10 @@
 //! Changes the widths of a function's integers, and the lengths of its scalable vectors.
 
-use crate::ir::{Definition, Function, Range, Scalar, Terminator, Type, ValueId};
+use crate::ir::{
+    CallForm, Definition, Function, FunctionType, Global, Range, Scalar, Terminator, Type, ValueId,
+};
 use dashu_int::UBig;
+use std::sync::Arc;
 
 /// A number in a constant, a `range` or a `switch`.
 struct Number<'f> {
@@ -9,6 +12,39 @@ struct Number<'f> {
     about: Option<ValueId>,
     old_width: u32,
     bits: &'f mut UBig,
+}
+
+impl Global {
+    /// Maps the types in a function's declaration by `resized`, and the ends of its ranges by
+    /// `bits`, which is passed the old width.
+    fn resize(
+        &mut self,
+        resized: impl Fn(&Type) -> Type,
+        mut bits: impl FnMut(u32, &UBig) -> UBig,
+    ) {
+        let Some(declaration) = &mut self.declaration else {
+            return;
+        };
+        let Some(old) = declaration.ty.clone() else {
+            return;
+        };
+        let parameters = declaration.parameters.iter_mut().zip(&old.parameters);
+        for (attributes, ty) in parameters.chain([(&mut declaration.result, &old.result)]) {
+            if let Some(Range { start, end }) = &mut attributes.range {
+                (*start, *end) = (bits(ty.width(), start), bits(ty.width(), end));
+            }
+        }
+        let new = FunctionType {
+            result: resized(&old.result),
+            parameters: old.parameters.iter().map(&resized).collect(),
+            is_variadic: old.is_variadic,
+        };
+        declaration.signature = new.to_string();
+        declaration.ty = Some(new.into());
+        if let Some(text) = self.declaration_text() {
+            self.text = text;
+        }
+    }
 }
 
 impl Function {
@@ -27,11 +63,12 @@ impl Function {
         }
     }
 
-    /// Maps the width of each integer by `width`, but for the values that are `kept`.
+    /// Maps the width of each integer by `width`, but for the values that are `kept`. The
+    /// declarations of its callees change with it.
     ///
     /// `bits` gives the new value of each number in a constant, a `range` or a `switch`. It is
-    /// passed the value that the number describes (`None` for the result), the old width and the
-    /// old number.
+    /// passed the value that the number describes (`None` for the result and in a declaration),
+    /// the old width and the old number.
     pub fn resize(
         &mut self,
         kept: impl Fn(ValueId) -> bool,
@@ -120,6 +157,42 @@ impl Function {
             *number.bits = bits(number.about, number.old_width, number.bits);
         }
         self.result = resized(&old.result);
+        for global in &mut self.globals {
+            Arc::make_mut(global).resize(resized, |old_width, old| bits(None, old_width, old));
+        }
+        self.retype_calls();
+    }
+
+    /// Gives each call the function type of its arguments and its result.
+    fn retype_calls(&mut self) {
+        let types = self.values.iter().map(|value| value.ty.clone());
+        let types: index_vec::IndexVec<ValueId, Type> = types.collect();
+        for value in &mut self.values {
+            let Definition::Call(call) = &mut value.definition else {
+                continue;
+            };
+            let CallForm::Function {
+                written,
+                signature,
+                fixed,
+                ..
+            } = &mut call.form
+            else {
+                continue;
+            };
+            let parameters = &call.operands[..fixed.unwrap_or(call.site.arguments.len())];
+            let ty = FunctionType {
+                result: value.ty.clone(),
+                parameters: parameters.iter().map(|id| types[*id].clone()).collect(),
+                is_variadic: fixed.is_some(),
+            };
+            *signature = ty.to_string();
+            *written = if ty.is_variadic {
+                ty.to_string()
+            } else {
+                ty.result.to_string()
+            };
+        }
     }
 
     /// A copy with its scalable vectors instantiated at `vscale`. This function must be at a vscale

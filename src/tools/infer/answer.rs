@@ -109,10 +109,13 @@ pub struct Precondition {
 
 /// How many of the valid cases a condition admits. A *case* is a value for each variable, and is
 /// *valid* if the target refines the source there.
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Coverage {
     /// The width of the widest variable.
     pub width: u32,
+    /// The type of the widest variable, if it is a float.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub float: Option<String>,
     /// Whether the counts are for a narrower version of the pair.
     pub narrowed: bool,
     /// Whether every case was tried, and not just a sample.
@@ -140,7 +143,7 @@ pub enum Obstacle {
     NoRepair,
     #[error("no repair was found, though not every check was decided; try a larger --timeout")]
     NoRepairInTime,
-    #[error("a condition needs a scalar integer argument of up to 64 bits")]
+    #[error("a condition needs a scalar argument that is a float, or an integer of up to 64 bits")]
     NoVariable,
     #[error("a condition may speak of {0} arguments at most; name them with --constant")]
     TooManyVariables(usize),
@@ -156,7 +159,7 @@ pub enum Obstacle {
     Vacuous,
     #[error(
         "the source has no constant that could be a symbol, \
-         which is a scalar integer of 2 to 64 bits"
+         which is an integer of 2 to 64 bits or a splat of one"
     )]
     NoConstant,
     #[error("the source has more than {0} constants")]

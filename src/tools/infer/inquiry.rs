@@ -8,6 +8,7 @@ use crate::proof::verdict::{Report, Verdict};
 use crate::rung::evidence::Rung;
 use crate::runtime::budget::{Budget, Share};
 use crate::search;
+use crate::tools::widths::{Family, survives_printing};
 use std::{cell::OnceCell, rc::Rc};
 
 /// What it costs to print a variant and read it back.
@@ -24,41 +25,6 @@ pub struct Inquiry {
     is_printable: bool,
     /// The first variant on which the rungs disagreed.
     conflict: Rc<OnceCell<Inference>>,
-}
-
-/// Whether the pair can be printed without loss. Printing drops metadata and linkage, and makes one
-/// module of two.
-fn survives_printing(case: &Case, pair: &Pair) -> bool {
-    let all = |pair: &Pair| -> Vec<Function> {
-        let both = [
-            pair.source_module.with_callees(&pair.source),
-            pair.target_module.with_callees(&pair.target),
-        ];
-        both.into_iter()
-            .flatten()
-            .map(|function| Function {
-                inert: Vec::new(),
-                ..function.clone()
-            })
-            .collect()
-    };
-    if !pair.has_memory_or_calls() {
-        return pair.functions().iter().all(|function| {
-            function.approximations.is_empty() && !function.platform.has_extra_nans
-        });
-    }
-    case.rewritten(&pair.functions().map(Function::clone))
-        .as_ref()
-        .and_then(Case::pair)
-        .is_some_and(|read| {
-            let before = all(pair);
-            let after = all(read);
-            before.len() == after.len()
-                && before
-                    .iter()
-                    .zip(&after)
-                    .all(|(old, new)| old.is_identical_to(new))
-        })
 }
 
 impl Inquiry {
@@ -78,6 +44,11 @@ impl Inquiry {
 
     pub fn functions(&self) -> [Function; 2] {
         self.pair.functions().map(Function::clone)
+    }
+
+    /// The pair at every width, if it can be written so.
+    pub fn family(&self) -> Option<Family> {
+        Family::of(&self.case, &self.pair).ok()
     }
 
     /// An inquiry into these functions in place of the pair's, on the same budget. `None` if LLVM

@@ -11,6 +11,8 @@ mod generalize;
 mod inquiry;
 mod minimal;
 mod precondition;
+mod sharing;
+mod simplified;
 mod variables;
 
 use super::check::Files;

@@ -8,18 +8,18 @@ use std::{collections::BTreeSet, rc::Rc};
 pub const MOST_VARIABLES: usize = 4;
 
 #[derive(Debug, thiserror::Error)]
-#[error("@{function} has no scalar integer argument %{name} of up to 64 bits")]
+#[error("@{function} has no scalar integer argument %{name} of up to 64 bits, and no such float")]
 pub struct NoSuchArgument {
     function: String,
     name: String,
 }
 
-/// The parameters that are scalar integers of up to 64 bits.
-pub fn integers(function: &Function) -> impl Iterator<Item = usize> {
+/// The parameters that are floats, or scalar integers of up to 64 bits.
+pub fn eligible(function: &Function) -> impl Iterator<Item = usize> {
     (0..function.parameters.len()).filter(|at| {
         matches!(
             function.values[function.parameters[*at].value].ty,
-            Type::Int(..=64)
+            Type::Int(..=64) | Type::Float(_)
         )
     })
 }
@@ -36,7 +36,7 @@ pub fn named(source: &Function, names: &[String]) -> Result<Vec<usize>, NoSuchAr
             function: quoted(&source.name),
             name: wanted.into(),
         };
-        integers(source)
+        eligible(source)
             .find(|at| name(source, *at) == wanted)
             .ok_or_else(absent)
     };
@@ -47,8 +47,8 @@ pub fn named(source: &Function, names: &[String]) -> Result<Vec<usize>, NoSuchAr
         .map(Vec::from_iter)
 }
 
-/// The variables are the `named` parameters, or else `%C`, `%C1` and so on, or else all integer
-/// parameters that are used.
+/// The variables are the `named` parameters, or else `%C`, `%C1` and so on, or else all that are
+/// used. If those are too many, they are the floats or else the integers among them.
 pub fn chosen(pair: &Pair, named: Vec<usize>) -> Result<Vec<usize>, Obstacle> {
     let source = &pair.source;
     let unused = pair.unused_parameters();
@@ -62,11 +62,14 @@ pub fn chosen(pair: &Pair, named: Vec<usize>) -> Result<Vec<usize>, Obstacle> {
             .strip_prefix('C')
             .is_some_and(|rest| rest.bytes().all(|byte| byte.is_ascii_digit()))
     };
-    let choices = [
-        named,
-        integers(source).filter(is_constant).collect(),
-        integers(source).filter(is_used).collect(),
-    ];
+    let mut used = Vec::from_iter(eligible(source).filter(is_used));
+    if used.len() > MOST_VARIABLES {
+        let is_float = |at: &usize| source.values[source.parameters[*at].value].ty.has_float();
+        let (floats, integers): (Vec<_>, Vec<_>) = used.iter().copied().partition(is_float);
+        let is_few = |kind: &Vec<usize>| (1..=MOST_VARIABLES).contains(&kind.len());
+        used = [floats, integers].into_iter().find(is_few).unwrap_or(used);
+    }
+    let choices = [named, eligible(source).filter(is_constant).collect(), used];
     let chosen = choices
         .into_iter()
         .find(|places| !places.is_empty())

@@ -1,8 +1,11 @@
 //! A `Family` is a pair whose types and constants are expressed in terms of one width, so that it
 //! can be written at any width.
 
+use super::callees::{self, Fixed};
 use super::counts;
+use super::printing::survives_printing;
 use super::reading::{Literal, Reading, Scale};
+use crate::frontend::input::Case;
 use crate::ir::{Definition, Function, Mode, Pair, Side, Type, ValueId};
 use dashu_int::UBig;
 use index_vec::IndexVec;
@@ -15,8 +18,8 @@ const MOST_FITS: usize = 64;
 /// Why a pair cannot be written at some width, or at any width but its original one.
 #[derive(Debug, thiserror::Error)]
 pub enum ResizeError {
-    #[error("it has memory or calls, whose sizes do not change with the width")]
-    MemoryOrCalls,
+    #[error(transparent)]
+    Fixed(#[from] Fixed),
     #[error("it has no integer")]
     NoInteger,
     #[error("there is no room for a type that is narrower, as i{0} is")]
@@ -73,10 +76,8 @@ fn kept(function: &Function) -> IndexVec<ValueId, bool> {
 }
 
 impl Family {
-    pub fn of(pair: &Pair) -> Result<Family, ResizeError> {
-        if pair.has_memory_or_calls() {
-            return Err(ResizeError::MemoryOrCalls);
-        }
+    /// `pair` is that of `case`.
+    pub fn of(case: &Case, pair: &Pair) -> Result<Family, ResizeError> {
         let mut functions = pair.functions().map(Function::clone);
         for function in &mut functions {
             function.unshare_constants();
@@ -107,6 +108,12 @@ impl Family {
             .filter(|width| *width > 1)
             .chain([main])
             .collect();
+        for function in pair.functions() {
+            callees::check(function, |width| widths.contains(&width))?;
+        }
+        if pair.has_memory_or_calls() && !survives_printing(case, pair) {
+            return Err(Fixed::Unprintable.into());
+        }
         let mut family = Family {
             functions,
             kept,

@@ -1,10 +1,14 @@
 //! Writes the same rewrite at different integer widths.
 
+mod callees;
 mod counts;
 mod family;
+mod printing;
 mod reading;
 
+pub use callees::is_known;
 pub use family::Family;
+pub use printing::survives_printing;
 
 use crate::frontend::input::{AtWidth, Case, Subject, Unmade};
 use crate::proof::Options;
@@ -23,7 +27,7 @@ pub fn cases(case: Case, widths: &[u32], options: &Options) -> Vec<Case> {
         subject: Subject::Unmade(kind, why.to_string()),
         ..case.clone()
     };
-    let mut family = match case.pair().map(Family::of) {
+    let mut family = match case.pair().map(|pair| Family::of(&case, pair)) {
         Some(Ok(family)) => family,
         Some(Err(error)) => return vec![unmade(Unmade::Unsupported, error)],
         None => return vec![case],

@@ -231,6 +231,30 @@ impl Annotation {
         all
     }
 
+    /// The instruction that it is on. `None` for an attribute in the function's header.
+    pub fn instruction(mut self) -> Option<ValueId> {
+        self.instruction_mut().copied()
+    }
+
+    /// The same annotation on another instruction.
+    pub fn moved_to(mut self, new: ValueId) -> Annotation {
+        if let Some(id) = self.instruction_mut() {
+            *id = new;
+        }
+        self
+    }
+
+    fn instruction_mut(&mut self) -> Option<&mut ValueId> {
+        match self {
+            Annotation::Flag(id, _)
+            | Annotation::Offset(id, _)
+            | Annotation::PoisonOperand(id)
+            | Annotation::RangeMetadata(id)
+            | Annotation::Attribute(Place::ResultOf(id) | Place::ArgumentOf(id, _), _) => Some(id),
+            Annotation::Attribute(Place::Result | Place::Parameter(_), _) => None,
+        }
+    }
+
     /// Sets or clears the annotation. `!range` can only be cleared.
     pub fn set(self, function: &mut Function, is_on: bool) {
         match self {

@@ -3,17 +3,22 @@
 //!
 //! Dropping an annotation from the target, or adding one to the source, never breaks a proof. So
 //! each question asks for the minimal sets with a monotone property, which `minimal` finds.
+//!
+//! An instruction that both functions share is one instruction, and changes in both.
 
 mod annotation;
+mod edit;
 
-use super::answer::{Action, Answer, Change, Choices, Obstacle, Proof, Sides};
+use super::answer::{Action, Answer, Change, Choices, Obstacle, Proof};
 use super::inquiry::Inquiry;
 use super::minimal::{self, MinimalSets, Set, Wanted};
-use crate::ir::{self, BlockId, Definition, Function, ValueId};
+use super::sharing::Sharing;
+use crate::ir::{Definition, ValueId};
 use crate::proof::verdict::Report;
 use crate::runtime::budget::Share;
 use annotation::{Annotation, Attribute, Place};
-use indexmap::IndexMap;
+use edit::{Edit, Placed};
+use indexmap::{IndexMap, IndexSet};
 use std::{cell::RefCell, collections::BTreeMap};
 
 /// For the check of one set of edits.
@@ -21,84 +26,46 @@ const CHECK_SHARE: Share = Share::new(1, 10);
 /// For a search among sets of edits that must leave time for a later one.
 const SEARCH_SHARE: Share = Share::new(1, 2);
 
-#[derive(Clone, Copy)]
-enum Edit {
-    Drop(Sides, Annotation),
-    Add(Sides, Annotation),
-    /// Freezes a value of the target, for all its uses.
-    Freeze(ValueId),
-}
+/// The instructions that both functions share, each in the source and in the target.
+struct Shared(Vec<(ValueId, ValueId)>);
 
-/// Inserts a `freeze` of `id` after its definition and any phis that follow, or at the entry for an
-/// argument, and makes all its users use that.
-fn freeze(function: &mut Function, id: ValueId) {
-    let is_phi =
-        |value: &ValueId| matches!(function.values[*value].definition, Definition::Phi(..));
-    let after = |(block_id, block): (BlockId, &ir::Block)| {
-        let next = block.body.iter().position(|value| *value == id)? + 1;
-        let phis = block.body[next..]
-            .iter()
-            .copied()
-            .take_while(is_phi)
-            .count();
-        Some((block_id, next + phis))
-    };
-    let (block, place) = function
-        .blocks
-        .iter_enumerated()
-        .find_map(after)
-        .unwrap_or_default();
-    // The definition is a placeholder, so that `replace_uses` leaves the operand of `freeze` alone.
-    let frozen = function.insert(
-        block,
-        place,
-        function.values[id].ty.clone(),
-        Definition::Trap,
-    );
-    function.replace_uses(id, frozen);
-    function.values[frozen].definition = Definition::Freeze(id);
-    function.names[frozen] = function.new_name("frozen", 1);
-}
-
-impl Edit {
-    fn apply(self, functions: &mut [Function; 2]) {
-        let (side, annotation, is_on) = match self {
-            Edit::Drop(side, annotation) => (side, annotation, false),
-            Edit::Add(side, annotation) => (side, annotation, true),
-            Edit::Freeze(id) => return freeze(&mut functions[ir::Side::Target], id),
-        };
-        let [src, tgt] = functions;
-        if side != Sides::Target {
-            annotation.set(src, is_on);
-        }
-        if side != Sides::Source {
-            annotation.set(tgt, is_on);
-        }
+impl Shared {
+    fn of(inquiry: &Inquiry) -> Shared {
+        Shared(Sharing::of(inquiry.pair.functions()).shared().collect())
     }
 
-    fn described(self, inquiry: &Inquiry) -> Change {
-        let (action, side, annotation) = match self {
-            Edit::Drop(side, annotation) => (Action::Drop, side, annotation),
-            Edit::Add(side, annotation) => (Action::Add, side, annotation),
-            Edit::Freeze(id) => {
-                let on = annotation::value_name(&inquiry.pair.target, id);
-                return Change {
-                    action: Action::Freeze,
-                    side: Sides::Target,
-                    what: None,
-                    on,
-                };
-            }
-        };
-        let [src, tgt] = inquiry.pair.functions();
-        let (what, on) = annotation.describe(if side == Sides::Target { tgt } else { src });
-        Change {
-            action,
-            side,
-            what: Some(what.into()),
-            on,
-        }
+    /// For an annotation on a shared instruction of the source, the same in the target.
+    fn in_target(&self, annotation: Annotation) -> Option<Annotation> {
+        let id = annotation.instruction()?;
+        let (_, tgt) = self.0.iter().find(|(src, _)| *src == id)?;
+        Some(annotation.moved_to(*tgt))
     }
+
+    /// For an annotation on a shared instruction of the target, the same in the source.
+    fn in_source(&self, annotation: Annotation) -> Option<Annotation> {
+        let id = annotation.instruction()?;
+        let (src, _) = self.0.iter().find(|(_, tgt)| *tgt == id)?;
+        Some(annotation.moved_to(*src))
+    }
+}
+
+/// Checks the pair with `edits` applied. Gives whether it is proved, or `None` if that is
+/// undecided, and the proof unless it is vacuous.
+fn check(
+    inquiry: &Inquiry,
+    edits: impl IntoIterator<Item = Edit>,
+) -> Option<(bool, Option<Proof>)> {
+    let mut functions = inquiry.functions();
+    for edit in edits {
+        edit.apply(&mut functions);
+    }
+    let variant = inquiry.variant(&functions)?.share(CHECK_SHARE);
+    let report = variant.check();
+    let holds = report.verdict.holds()?;
+    Some((
+        holds,
+        (holds && !report.vacuous).then(|| variant.proof(&report)),
+    ))
 }
 
 /// A search among subsets of some edits. A `Set` holds indices into `edits`.
@@ -126,18 +93,11 @@ impl<'i> EditSearch<'i> {
 
     /// Whether the pair is proved with these edits applied. `None` if that is undecided.
     fn holds(&self, set: &Set) -> Option<bool> {
-        let mut functions = self.inquiry.functions();
-        for at in set {
-            self.edits[*at].apply(&mut functions);
+        let (holds, proof) = check(self.inquiry, set.iter().map(|at| self.edits[*at]))?;
+        if let Some(proof) = proof {
+            self.proofs.borrow_mut().insert(set.clone(), proof);
         }
-        let variant = self.inquiry.variant(&functions)?.share(CHECK_SHARE);
-        let report = variant.check();
-        if report.verdict.holds()? && !report.vacuous {
-            self.proofs
-                .borrow_mut()
-                .insert(set.clone(), variant.proof(&report));
-        }
-        report.verdict.holds()
+        Some(holds)
     }
 
     /// The smallest sets of edits that make the pair proved.
@@ -153,12 +113,18 @@ impl<'i> EditSearch<'i> {
     /// The minimal sets of edits that must be omitted for the pair to stay proved when all the rest
     /// are applied.
     fn minimal_to_omit(&self) -> MinimalSets {
+        let is_optional = |at: &usize| matches!(self.edits[*at], Edit::Drop(Placed::Both(it, _)) if it.instruction().is_some());
         let holds = |omitted: &Set| {
-            if omitted.len() == self.edits.len() {
-                Some(true)
-            } else {
-                self.holds(&self.complement(omitted))
+            let all = self.complement(omitted);
+            // A program may have a flag on a shared instruction though the rewrite does not ask for
+            // it, and the target then has it too. So the proof must hold with such flags as well.
+            let without_optional: Set = all.iter().copied().filter(|at| !is_optional(at)).collect();
+            for applied in IndexSet::from([all, without_optional]) {
+                if !applied.is_empty() && !self.holds(&applied)? {
+                    return Some(false);
+                }
             }
+            Some(true)
         };
         let mut found = minimal::find(
             self.edits.len(),
@@ -175,7 +141,7 @@ impl<'i> EditSearch<'i> {
 
     fn changes(&self, set: &Set) -> Vec<Change> {
         set.iter()
-            .map(|at| self.edits[*at].described(self.inquiry))
+            .map(|at| self.edits[*at].described(&self.inquiry.pair))
             .collect()
     }
 }
@@ -185,23 +151,21 @@ impl<'i> EditSearch<'i> {
 pub fn of_proof(inquiry: &Inquiry, report: &Report) -> (Answer, Proof) {
     let [source, target] = inquiry.pair.functions();
     let on_target = Annotation::all_on(target);
-    // An attribute that both signatures have is dropped from both. Otherwise the target would have
-    // an attribute that the source lacks.
-    let side = |annotation: Annotation| match annotation {
-        Annotation::Attribute(Place::Parameter(_) | Place::Result, _)
-            if on_target.contains(&annotation) =>
-        {
-            Sides::Both
-        }
-        _ => Sides::Source,
+    let shared = Shared::of(inquiry);
+    // What both signatures or a shared instruction have is dropped from both functions. Otherwise
+    // the target would have something that the source lacks, and it would seem to be needed.
+    let drop = |annotation: Annotation| {
+        let in_target = match annotation.instruction() {
+            Some(_) => shared.in_target(annotation),
+            None => Some(annotation),
+        };
+        Edit::Drop(match in_target.filter(|it| on_target.contains(it)) {
+            Some(in_target) => Placed::Both(annotation, in_target),
+            None => Placed::Source(annotation),
+        })
     };
     let half = inquiry.share(SEARCH_SHARE);
-    let drops = EditSearch::new(
-        &half,
-        Annotation::all_on(source)
-            .into_iter()
-            .map(|annotation| Edit::Drop(side(annotation), annotation)),
-    );
+    let drops = EditSearch::new(&half, Annotation::all_on(source).into_iter().map(drop));
     let needed = drops.minimal_to_omit();
     let kept = |set: &Set| {
         drops
@@ -219,12 +183,16 @@ pub fn of_proof(inquiry: &Inquiry, report: &Report) -> (Answer, Proof) {
     };
     let needless = drops.changes(&drops.complement(&needed.sets.into_iter().flatten().collect()));
 
+    // A flag on a shared instruction would be one on the source. But a function that is paired with
+    // itself asks just which flags it could have.
+    let is_rewritten = !source.is_written_like(target);
     let addable = Annotation::addable_flags(target)
         .into_iter()
+        .filter(|flag| !is_rewritten || shared.in_source(*flag).is_none())
         .chain(Annotation::addable_to_result(target));
     let additions = EditSearch::new(
         inquiry,
-        addable.map(|annotation| Edit::Add(Sides::Target, annotation)),
+        addable.map(|annotation| Edit::Add(Placed::Target(annotation))),
     );
     let left_out = additions.minimal_to_omit();
     let greatest: Vec<Set> = left_out
@@ -258,7 +226,7 @@ pub fn repair(inquiry: &Inquiry) -> Result<(Answer, Proof), Obstacle> {
     let drops = || {
         Annotation::all_on(target)
             .into_iter()
-            .map(|annotation| Edit::Drop(Sides::Target, annotation))
+            .map(|annotation| Edit::Drop(Placed::Target(annotation)))
     };
     let may_be_undef: Vec<usize> = (0..source.parameters.len())
         .filter(|at| !source.parameters[*at].attributes.noundef)
@@ -276,11 +244,11 @@ pub fn repair(inquiry: &Inquiry) -> Result<(Answer, Proof), Obstacle> {
         .map(Edit::Freeze);
     let noundefs = may_be_undef.iter().map(|at| {
         let noundef = Annotation::Attribute(Place::Parameter(*at), Attribute::NoUndef);
-        Edit::Add(Sides::Both, noundef)
+        Edit::Add(Placed::Both(noundef, noundef))
     });
     let source_flags = Annotation::addable_flags(source)
         .into_iter()
-        .map(|flag| Edit::Add(Sides::Source, flag));
+        .map(|flag| Edit::Add(Placed::Source(flag)));
     let all = drops().chain(freezes).chain(noundefs).chain(source_flags);
     let half = inquiry.share(SEARCH_SHARE);
     let mut repairs = IndexMap::new();
@@ -302,11 +270,57 @@ pub fn repair(inquiry: &Inquiry) -> Result<(Answer, Proof), Obstacle> {
                 .filter_map(|set| search.proofs.borrow_mut().remove_entry(set)),
         );
     }
-    let choices: Vec<Vec<Change>> = repairs.keys().map(|set| searches[1].changes(set)).collect();
-    let first = repairs.into_values().next().ok_or(if complete {
+    let shared = Shared::of(inquiry);
+    let mut choices = Vec::new();
+    let mut first = None;
+    for (set, proof) in repairs {
+        let edits = Vec::from_iter(set.iter().map(|at| searches[1].edits[*at]));
+        let (edits, proof) = on_both_sides(inquiry, &shared, edits, proof);
+        choices.push(Vec::from_iter(
+            edits.iter().map(|edit| edit.described(&inquiry.pair)),
+        ));
+        first.get_or_insert(proof);
+    }
+    let first = first.ok_or(if complete {
         Obstacle::NoRepair
     } else {
         Obstacle::NoRepairInTime
     })?;
     Ok((Answer::Repairs(Choices { choices, complete }), first))
+}
+
+/// A repair with each change of a shared instruction made in both functions. The search cannot do
+/// that itself, since such a change may break a proof.
+///
+/// If that is not proved, the rewrite must take the flag off the instruction that it reuses. So the
+/// repair keeps its `proof`, and says that the target lacks what the source is given.
+fn on_both_sides(
+    inquiry: &Inquiry,
+    shared: &Shared,
+    edits: Vec<Edit>,
+    proof: Proof,
+) -> (Vec<Edit>, Proof) {
+    let on_source = Annotation::all_on(&inquiry.pair.source);
+    let mut both = edits.clone();
+    let mut one_sided = edits;
+    let mut is_changed = false;
+    for edit in &mut both {
+        match *edit {
+            Edit::Drop(Placed::Target(tgt))
+                if let Some(src) = shared.in_source(tgt).filter(|it| on_source.contains(it)) =>
+            {
+                *edit = Edit::Drop(Placed::Both(src, tgt));
+            }
+            Edit::Add(Placed::Source(src)) if let Some(tgt) = shared.in_target(src) => {
+                *edit = Edit::Add(Placed::Both(src, tgt));
+                one_sided.push(Edit::Drop(Placed::Target(tgt)));
+            }
+            _ => continue,
+        }
+        is_changed = true;
+    }
+    if is_changed && let Some((_, Some(proof))) = check(inquiry, both.iter().copied()) {
+        return (both, proof);
+    }
+    (one_sided, proof)
 }

@@ -1,7 +1,7 @@
 //! A condition is a formula over predicates on expressions, in disjunctive or conjunctive normal
 //! form.
 
-use super::{Expression, Points, Predicate, Rows};
+use super::{Expression, FloatTest, Points, Predicate, Rows};
 use std::rc::Rc;
 
 /// A predicate applied to expressions, or its negation.
@@ -38,9 +38,27 @@ impl Atom {
         let operands = self.operands[..self.predicate.operands()]
             .iter()
             .map(|operand| operand.cost());
+        let is_negation_written = match self.predicate {
+            Predicate::Negative
+            | Predicate::Float(_, FloatTest::Class(..) | FloatTest::SignBit) => false,
+            _ => self.is_negated && (is_named || self.is_float_ordering()),
+        };
+        // These must lose to a comparison with a constant that says the same.
+        let is_unusual = matches!(
+            self.predicate,
+            Predicate::NegatedPowerOf2OrZero | Predicate::Float(_, FloatTest::Integral)
+        );
         2 + u32::from(is_named)
-            + u32::from(is_named && self.is_negated && self.predicate != Predicate::Negative)
+            + u32::from(is_negation_written)
+            + 2 * u32::from(is_unusual)
             + operands.sum::<u32>()
+    }
+
+    fn is_float_ordering(&self) -> bool {
+        matches!(
+            self.predicate,
+            Predicate::Float(_, FloatTest::Less | FloatTest::LessOrEqual)
+        )
     }
 
     fn text(&self, names: &[String]) -> String {
@@ -63,12 +81,17 @@ impl Atom {
         } else {
             (left, right, 0)
         };
-        format!(
+        let text = format!(
             "{} {} {}",
             left.operand_text(names),
             signs[at + usize::from(self.is_negated)],
             right.operand_text(names)
-        )
+        );
+        if self.is_negated && self.is_float_ordering() {
+            format!("!({text})")
+        } else {
+            text
+        }
     }
 }
 

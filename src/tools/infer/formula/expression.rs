@@ -1,11 +1,11 @@
-//! Integer expressions that have a meaning at every width: their values, their costs and their
-//! text.
+//! Expressions, with their values, their costs and their text. One on integers has a meaning at
+//! every width.
 
-use super::Rows;
-use crate::ir::Op;
+use super::{Float, Rows};
+use crate::ir::{Format, Op};
 use std::rc::Rc;
 
-/// A value and a width for each variable.
+/// A value and a width for each variable. The value of a float is [`Float::packed`].
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Point {
     pub values: Vec<u64>,
@@ -34,6 +34,7 @@ pub enum Constant {
     LastBit,
     SignedMin,
     SignedMax,
+    Float(Float),
 }
 
 #[derive(Clone)]
@@ -44,6 +45,8 @@ pub enum Node {
     Negation(Rc<Expression>),
     Unary(Op, Rc<Expression>),
     Binary(Op, [Rc<Expression>; 2]),
+    /// `fabs` or `fneg`.
+    Sign(Op, Format, Rc<Expression>),
 }
 
 #[derive(Clone)]
@@ -83,12 +86,14 @@ impl Constant {
             Constant::LastBit => (width - 1).into(),
             Constant::SignedMin => -sign(),
             Constant::SignedMax => sign() - 1,
+            Constant::Float(float) => float.bits().into(),
         }
     }
 
     fn text(self) -> String {
         match self {
             Constant::Number(number) => return number.to_string(),
+            Constant::Float(float) => return float.format.decimal_text(float.bits()),
             Constant::Width => "width",
             Constant::LastBit => "(width - 1)",
             Constant::SignedMin => "INT_MIN",
@@ -118,14 +123,38 @@ fn map_rows(
 }
 
 impl Expression {
+    /// The variable with this index, as its own class.
+    pub fn variable(at: usize) -> Rc<Expression> {
+        Rc::new(Expression {
+            node: Node::Variable(at),
+            class: at,
+        })
+    }
+
     pub fn operands(&self) -> &[Rc<Expression>] {
         match &self.node {
             Node::Variable(_) | Node::Constant(_) => &[],
-            Node::Not(operand) | Node::Negation(operand) | Node::Unary(_, operand) => {
-                std::slice::from_ref(operand)
-            }
+            Node::Not(operand)
+            | Node::Negation(operand)
+            | Node::Unary(_, operand)
+            | Node::Sign(_, _, operand) => std::slice::from_ref(operand),
             Node::Binary(_, both) => both,
         }
+    }
+
+    /// For a quotient or a remainder, the four of the same operands, each of which says much the
+    /// same.
+    pub fn divisions(&self) -> Vec<Rc<Expression>> {
+        const DIVISIONS: [Op; 4] = [Op::UDiv, Op::SDiv, Op::URem, Op::SRem];
+        let Node::Binary(op, operands) = &self.node else {
+            return Vec::new();
+        };
+        let division = |op: Op| Expression {
+            node: Node::Binary(op, operands.clone()),
+            class: self.class,
+        };
+        let all = DIVISIONS.into_iter().filter(|_| DIVISIONS.contains(op));
+        all.map(|op| division(op).into()).collect()
     }
 
     pub fn is_constant(&self) -> bool {
@@ -136,6 +165,11 @@ impl Expression {
     pub fn cost(&self) -> u32 {
         let node_cost = match self.node {
             Node::Constant(Constant::Number(number)) if number.unsigned_abs() > 1 => 3,
+            Node::Constant(Constant::Float(float))
+                if ![0, float.format.one()].contains(&float.absolute().bits()) =>
+            {
+                3
+            }
             Node::Variable(_) | Node::Constant(_) => 2,
             Node::Binary(
                 Op::Mul | Op::UDiv | Op::SDiv | Op::URem | Op::SRem | Op::UMin | Op::UMax,
@@ -170,6 +204,20 @@ impl Expression {
                     bits: points.values[at].clone(),
                     undefined,
                 };
+            }
+            Node::Constant(Constant::Float(float)) => {
+                let bits = vec![float.packed; result_widths.len()];
+                return Column { bits, undefined };
+            }
+            Node::Sign(op, format, _) => {
+                let change = if op == Op::FAbs {
+                    Float::absolute
+                } else {
+                    Float::negated
+                };
+                return map_rows([operands[0]; 2], result_widths, |packed, _, _| {
+                    Some(change(Float { format, packed }).packed)
+                });
             }
             Node::Constant(constant) => {
                 let bits = |run: &[u32]| {
@@ -261,8 +309,10 @@ impl Expression {
             Node::Variable(at) => return names[*at].clone(),
             Node::Constant(constant) => return constant.text(),
             Node::Not(operand) => return format!("~{}", operand.operand_text(names)),
-            Node::Negation(operand) => return format!("-{}", operand.operand_text(names)),
-            Node::Unary(op, _) => return call(*op),
+            Node::Negation(operand) | Node::Sign(Op::FNeg, _, operand) => {
+                return format!("-{}", operand.operand_text(names));
+            }
+            Node::Unary(op, _) | Node::Sign(op, ..) => return call(*op),
             Node::Binary(op, both) => (*op, both),
         };
         let sign = match op {

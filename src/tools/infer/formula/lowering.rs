@@ -1,8 +1,12 @@
 //! Writes expressions and conditions as instructions, at the start of a function.
 
 use super::expression::{Constant, Node};
-use super::{Atom, Condition, Expression, Predicate};
-use crate::ir::{BlockId, Compute, Definition, Flags, Form, Function, Op, Scalar, Type, ValueId};
+use super::float::{ALL_CLASSES, NAN};
+use super::{Atom, Condition, Expression, FloatTest, Predicate};
+use crate::ir::{
+    BlockId, Compute, Definition, Flags, Form, Function, Op, Scalar, Type, ValueId,
+    VectorInstruction, VectorOp,
+};
 use dashu_int::{IBig, ops::UnsignedAbs};
 
 enum Operand {
@@ -85,7 +89,7 @@ impl<'f> Lowering<'f> {
             operands.push(self.number(1, IBig::ZERO));
         }
         let ty = match op.form() {
-            Form::Compare => Type::Int(1),
+            Form::Compare | Form::FloatCompare | Form::CallWithClasses => Type::Int(1),
             Form::CallVoid => Type::Void,
             Form::CallWithOverflow => Type::tuple(&[ty, Type::Int(1)]),
             _ => ty,
@@ -99,12 +103,58 @@ impl<'f> Lowering<'f> {
     fn number(&mut self, width: u32, number: IBig) -> ValueId {
         let bits =
             Scalar::Int((number & ((IBig::ONE << width as usize) - IBig::ONE)).unsigned_abs());
+        self.constant(Type::Int(width), vec![bits])
+    }
+
+    fn constant(&mut self, ty: Type, lanes: Vec<Scalar>) -> ValueId {
         let value = crate::ir::Value {
-            ty: Type::Int(width),
-            definition: Definition::Constant(vec![bits.clone()]),
+            ty,
+            definition: Definition::Constant(lanes),
         };
         let known = self.function.values.position(|existing| *existing == value);
-        known.unwrap_or_else(|| self.function.add_constant(&value.ty, bits))
+        known.unwrap_or_else(|| {
+            self.function
+                .add_value(String::new(), value.ty, value.definition)
+        })
+    }
+
+    /// `scalar` with the type of the constant `like`. For a vector that is a splat, which is poison
+    /// in the lanes in which the constant is.
+    pub fn shaped_like(&mut self, scalar: ValueId, like: ValueId) -> ValueId {
+        let crate::ir::Value { ty, definition } = self.function.values[like].clone();
+        let (true, Definition::Constant(lanes)) = (ty.is_vector(), definition) else {
+            return scalar;
+        };
+        let poison = self.constant(ty.clone(), vec![Scalar::Poison; lanes.len()]);
+        let first = self.number(64, IBig::ZERO);
+        let mask = lanes
+            .iter()
+            .map(|lane| lane.int().map_or(Scalar::Poison, |_| 0.into()));
+        let mask = self.constant(ty.with_element(Type::Int(32)), mask.collect());
+        let mut write = |op: VectorOp, operands: [ValueId; 3], suffix: &str| {
+            let instruction = VectorInstruction {
+                op,
+                operands: operands.into(),
+                site: None,
+            };
+            let id = self.write(ty.clone(), Definition::Vector(instruction));
+            let name = format!("{}.{suffix}", self.function.names[scalar]);
+            if !self.function.names.contains(&name) && !self.function.labels.contains(&name) {
+                self.function.names[id] = name;
+            }
+            id
+        };
+        let inserted = write(VectorOp::InsertElement, [poison, scalar, first], "insert");
+        write(VectorOp::Shuffle, [inserted, poison, mask], "splat")
+    }
+
+    /// An integer with the bits of a value.
+    fn bits_of(&mut self, value: ValueId) -> ValueId {
+        let Type::Float(format) = self.function.values[value].ty else {
+            return value;
+        };
+        let cast = Compute::new(Op::BitCast, Flags::NONE, vec![value]);
+        self.write(Type::Int(format.width()), Definition::Compute(cast))
     }
 
     fn with_constant(&mut self, op: Op, left: ValueId, right: Constant) -> ValueId {
@@ -122,6 +172,10 @@ impl<'f> Lowering<'f> {
         let width = self.function.width(self.variables[expression.class]);
         match expression.node {
             Node::Variable(at) => self.variables[at],
+            Node::Constant(Constant::Float(float)) => self.constant(
+                Type::Float(float.format),
+                vec![Scalar::Int(float.bits().into())],
+            ),
             Node::Constant(constant) => self.number(width, constant.number(width)),
             Node::Not(_) => self.with_constant(Op::Xor, operands[0], Constant::Number(-1)),
             Node::Negation(_) => {
@@ -132,7 +186,9 @@ impl<'f> Lowering<'f> {
                 Type::Int(width),
                 Definition::Compute(Compute::new(op, Flags::NONE, operands)),
             ),
-            Node::Unary(op, _) | Node::Binary(op, _) => self.compute(op, &operands),
+            Node::Unary(op, _) | Node::Binary(op, _) | Node::Sign(op, ..) => {
+                self.compute(op, &operands)
+            }
         }
     }
 
@@ -141,6 +197,7 @@ impl<'f> Lowering<'f> {
         use {Constant::Number, Operand::*, Predicate::*};
         let count = |this: &mut Self, value: ValueId| this.compute(Op::CountOnes, &[value]);
         match predicate {
+            Float(..) => unreachable!("`float_test` writes those"),
             Equal => (Op::Eq, a, Value(b)),
             Below => (Op::Ult, a, Value(b)),
             Less => (Op::Slt, a, Value(b)),
@@ -206,11 +263,42 @@ impl<'f> Lowering<'f> {
         }
     }
 
+    fn float_test(&mut self, test: FloatTest, is_negated: bool, [a, b]: [ValueId; 2]) -> ValueId {
+        // A constant is written on the right.
+        let is_swapped = matches!(self.function.values[a].definition, Definition::Constant(_));
+        let (ops, right) = match test {
+            FloatTest::Class(NAN, _) => {
+                let zero = self.constant(self.function.values[a].ty.clone(), vec![0.into()]);
+                ([Op::FUno, Op::FOrd], zero)
+            }
+            FloatTest::Class(mask, _) => {
+                let mask = if is_negated { mask ^ ALL_CLASSES } else { mask };
+                ([Op::IsClass; 2], self.number(32, mask.into()))
+            }
+            FloatTest::SignBit => {
+                let bits = self.bits_of(a);
+                let op = if is_negated { Op::Sge } else { Op::Slt };
+                return self.with_constant(op, bits, Constant::Number(0));
+            }
+            FloatTest::Integral => ([Op::FOeq, Op::FUne], self.compute(Op::FTrunc, &[a])),
+            FloatTest::Equal => ([Op::FOeq, Op::FUne], b),
+            FloatTest::Less if is_swapped => ([Op::FOgt, Op::FUle], b),
+            FloatTest::Less => ([Op::FOlt, Op::FUge], b),
+            FloatTest::LessOrEqual if is_swapped => ([Op::FOge, Op::FUlt], b),
+            FloatTest::LessOrEqual => ([Op::FOle, Op::FUgt], b),
+        };
+        let operands = if is_swapped { [right, a] } else { [a, right] };
+        self.compute(ops[usize::from(is_negated)], &operands)
+    }
+
     fn atom(&mut self, atom: &Atom) -> ValueId {
         let operands = atom
             .operands
             .each_ref()
             .map(|operand| self.expression(operand));
+        if let Predicate::Float(_, test) = atom.predicate {
+            return self.float_test(test, atom.is_negated, operands);
+        }
         let (op, left, right) = self.comparison(atom.predicate, operands);
         let op = match op {
             Op::Eq if atom.is_negated => Op::Ne,
@@ -249,7 +337,8 @@ impl<'f> Lowering<'f> {
 
     /// Assumes `icmp eq %p, %p`, which rules out undef, whose two reads may differ, and poison.
     pub fn assume_defined(&mut self, parameter: usize) {
-        let is_same = self.compute(Op::Eq, &[self.function.parameters[parameter].value; 2]);
+        let bits = self.bits_of(self.function.parameters[parameter].value);
+        let is_same = self.compute(Op::Eq, &[bits; 2]);
         self.compute(Op::Assume, &[is_same]);
     }
 }

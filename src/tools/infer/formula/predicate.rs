@@ -1,8 +1,8 @@
-//! The predicates on one or two integers that InstCombine has names for.
+//! The predicates on one or two values that InstCombine has names for.
 
 use super::expression::signed;
-use super::{Column, Rows, ones};
-use crate::ir::Op;
+use super::{Column, Float, FloatTest, Rows, ones};
+use crate::ir::{Format, Op};
 
 /// [`Predicate::name`] prints most of these variants' names.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -28,10 +28,11 @@ pub enum Predicate {
         op: Op,
         is_signed: bool,
     },
+    Float(Format, FloatTest),
 }
 
 impl Predicate {
-    /// Every predicate, the simplest first.
+    /// Every predicate on integers, the simplest first.
     pub fn all() -> impl Iterator<Item = Predicate> {
         use Predicate::*;
         let overflows = [Op::Add, Op::Sub, Op::Mul, Op::Shl]
@@ -58,6 +59,9 @@ impl Predicate {
 
     pub fn operands(self) -> usize {
         use Predicate::*;
+        if let Float(_, test) = self {
+            return 1 + usize::from(test.name().is_none());
+        }
         1 + usize::from(matches!(
             self,
             Equal | Below | Less | NoCommonBits | Subset | NoOverflow { .. }
@@ -70,6 +74,7 @@ impl Predicate {
             self,
             Equal
                 | NoCommonBits
+                | Float(_, FloatTest::Equal)
                 | NoOverflow {
                     op: Op::Add | Op::Mul,
                     ..
@@ -96,6 +101,10 @@ impl Predicate {
         let is_mask = |a: u64| a & a.wrapping_add(1) == 0;
         let truth = match self {
             Predicate::Equal => rows_where(left, right, widths, |a, b, _| a == b),
+            Predicate::Float(format, test) => rows_where(left, right, widths, |a, b, _| {
+                let [a, b] = [a, b].map(|packed| Float { format, packed });
+                test.holds(a, b)
+            }),
             Predicate::Below => rows_where(left, right, widths, |a, b, _| a < b),
             Predicate::Less => {
                 rows_where(left, right, widths, |a, b, w| signed(a, w) < signed(b, w))
@@ -148,10 +157,14 @@ impl Predicate {
     }
 
     /// The operators that spell a comparison: as it is, negated, and both again with the operands
-    /// swapped.
+    /// swapped. An ordering of floats has no operator for its negation, which holds for a NaN.
     pub fn signs(self) -> Option<[&'static str; 4]> {
         match self {
-            Predicate::Equal => Some(["==", "!=", "==", "!="]),
+            Predicate::Float(_, FloatTest::Less) => Some(["<", "<", ">", ">"]),
+            Predicate::Float(_, FloatTest::LessOrEqual) => Some(["<=", "<=", ">=", ">="]),
+            Predicate::Equal | Predicate::Float(_, FloatTest::Equal) => {
+                Some(["==", "!=", "==", "!="])
+            }
             Predicate::Below => Some(["u<", "u>=", "u>", "u<="]),
             Predicate::Less => Some(["s<", "s>=", "s>", "s<="]),
             _ => None,
@@ -162,6 +175,7 @@ impl Predicate {
     pub fn name(self) -> String {
         match self {
             Predicate::NoCommonBits => "haveNoCommonBitsSet".into(),
+            Predicate::Float(_, test) => test.name().unwrap_or_default().into(),
             Predicate::Subset => "isSubsetOf".into(),
             Predicate::NoOverflow { op, is_signed } => {
                 format!(

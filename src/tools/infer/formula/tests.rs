@@ -31,7 +31,7 @@ fn a_condition_admits_just_the_points_that_its_lines_do() {
         })
         .collect();
     let points = Points::of(3, all.iter());
-    let sizes = Vocabulary::new(widths, pair.functions())
+    let sizes = Vocabulary::new(pair, &[0, 1, 2])
         .expressions(&points, (3, Rows::NONE), |_| true, &budget)
         .unwrap();
     let expressions: Vec<_> = sizes

@@ -2,9 +2,10 @@
 //! first is kept.
 
 use super::expression::{Constant, Node, signed};
-use super::{Column, Expression, Points, Rows};
-use crate::ir::{Function, Op, Type};
+use super::{Column, Expression, Float, Points, Rows, bias};
+use crate::ir::{Compute, Definition, Format, Function, Op, Pair, Type, ValueId};
 use crate::runtime::budget::{Budget, Exhausted};
+use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashSet};
 use std::{hash::BuildHasher, rc::Rc};
 
@@ -16,6 +17,8 @@ const BINARY: [Op; 15] = {
     ]
 };
 const MOST_NUMBERS: usize = 4;
+/// The most operations on a path through an expression that is read from a function.
+const DEEPEST_READ: usize = 4;
 
 /// An expression, with its value on each point.
 pub struct Entry {
@@ -28,45 +31,166 @@ pub struct Entry {
 pub struct Vocabulary {
     /// The width of each variable in the pair as given.
     pub widths: Rc<[u32]>,
+    /// The type of each variable.
+    types: Vec<Type>,
     /// Constants from the pair, each after its [`Expression::class`].
     numbers: Vec<(usize, i64)>,
+    /// The floats that a variable may be compared with, each after its class.
+    floats: Vec<(usize, Float)>,
+    /// No expression may have one of these as a part, however it is spelled.
+    pub banned: Vec<Rc<Expression>>,
 }
 
 impl Vocabulary {
-    /// Takes the first few constants of the functions, besides 0, 1 and -1.
-    pub fn new(widths: Rc<[u32]>, functions: [&Function; 2]) -> Vocabulary {
-        let number = |(ty, scalar): (&Type, crate::ir::Scalar)| {
-            let class = widths.iter().position(|width| Type::Int(*width) == *ty)?;
-            let number = signed(scalar.int()?.try_into().ok()?, widths[class]);
-            (number.unsigned_abs() > 1).then_some((class, number))
-        };
-        let numbers: indexmap::IndexSet<(usize, i64)> = functions
-            .into_iter()
-            .flat_map(Function::constants)
-            .filter_map(number)
-            .collect();
+    /// The variables are the parameters at these indices. Takes the first few constants of the
+    /// pair, besides 0, 1 and -1.
+    pub fn new(pair: &Pair, variables: &[usize]) -> Vocabulary {
+        let source = &pair.source;
+        let ty = |at: &usize| source.values[source.parameters[*at].value].ty.clone();
+        let types: Vec<Type> = variables.iter().map(ty).collect();
+        let mut numbers = IndexSet::new();
+        let mut floats = IndexSet::new();
+        for (ty, scalar) in pair.functions().into_iter().flat_map(Function::constants) {
+            let class = types.iter().position(|known| known == ty);
+            let bits = scalar.int().and_then(|bits| u128::try_from(bits).ok());
+            let Some((class, bits)) = class.zip(bits) else {
+                continue;
+            };
+            if let Some(format) = ty.format() {
+                let float = Float::of(format, bits);
+                if float.bits() == bits && float.rank().is_some_and(|rank| rank != 0) {
+                    floats.insert((class, float));
+                }
+            } else if let number = signed(bits as u64, ty.width())
+                && number.unsigned_abs() > 1
+            {
+                numbers.insert((class, number));
+            }
+        }
+        let mut usual = IndexSet::new();
+        for ty in &types {
+            let class = types.iter().position(|known| known == ty);
+            if let Some((class, format)) = class.zip(ty.format()) {
+                // From the first power on every float is integral, and twice the second overflows.
+                let [one, integral, greatest] = [0, format.precision() as i32 - 1, bias(format)]
+                    .map(|exponent| Float::normal(format, exponent, 0));
+                let all = [Float::of(format, 0), one, one.negated(), integral, greatest];
+                usual.extend(all.map(|float| (class, float)));
+            }
+        }
+        usual.extend(floats.into_iter().take(MOST_NUMBERS));
         Vocabulary {
+            widths: types.iter().map(Type::width).collect(),
+            types,
             numbers: numbers.into_iter().take(MOST_NUMBERS).collect(),
-            widths,
+            floats: usual.into_iter().collect(),
+            banned: Vec::new(),
         }
     }
 
+    /// The class of the integers of this width.
     pub fn class_of(&self, width: u32) -> Option<usize> {
-        self.widths.iter().position(|known| *known == width)
+        self.types
+            .iter()
+            .position(|known| *known == Type::Int(width))
     }
 
+    /// The format of a variable or of a class, if it is one of floats.
+    pub fn format(&self, at: usize) -> Option<Format> {
+        self.types[at].format()
+    }
+
+    /// The classes of integers.
     fn classes(&self) -> impl Iterator<Item = usize> {
         (0..self.widths.len()).filter(|at| self.class_of(self.widths[*at]) == Some(*at))
     }
 
+    /// The floats that a variable of this format may be compared with.
+    pub fn float_constants(&self, format: Format) -> impl Iterator<Item = Float> {
+        let all = self.floats.iter().map(|(_, float)| *float);
+        all.filter(move |float| float.format == format)
+    }
+
+    /// The expressions of floats: the variables, each also with its sign changed, and constants.
+    pub fn float_expressions(&self, points: &Points) -> Vec<Entry> {
+        let mut all = Vec::new();
+        for (at, ty) in self.types.iter().enumerate() {
+            let class = self.types.iter().position(|known| known == ty);
+            if let Some((class, format)) = class.zip(ty.format()) {
+                let node = Node::Variable(at);
+                let variable = Rc::new(Expression {
+                    node: node.clone(),
+                    class,
+                });
+                let signs = [Op::FAbs, Op::FNeg].map(|op| Node::Sign(op, format, variable.clone()));
+                all.extend(
+                    [node]
+                        .into_iter()
+                        .chain(signs)
+                        .map(|node| Expression { node, class }),
+                );
+            }
+        }
+        all.extend(self.floats.iter().map(|&(class, float)| Expression {
+            node: Node::Constant(Constant::Float(float)),
+            class,
+        }));
+        let entry = |expression: Expression| Entry {
+            column: expression.evaluate(points),
+            expression: expression.into(),
+        };
+        all.into_iter().map(entry).collect()
+    }
+
+    /// The integer `id` of a function as an expression without flags, if it is a small one.
+    /// `variables` are the indices of the variables among the parameters.
+    pub fn expression_of(
+        &self,
+        function: &Function,
+        variables: &[usize],
+        id: ValueId,
+    ) -> Option<Rc<Expression>> {
+        self.read(function, variables, id, DEEPEST_READ)
+    }
+
+    fn read(
+        &self,
+        function: &Function,
+        variables: &[usize],
+        id: ValueId,
+        depth: usize,
+    ) -> Option<Rc<Expression>> {
+        let Type::Int(width) = function.values[id].ty else {
+            return None;
+        };
+        let operand = |id: ValueId| self.read(function, variables, id, depth.checked_sub(1)?);
+        let node = match &function.values[id].definition {
+            Definition::Argument => {
+                let is_it = |at: &usize| function.parameters[*at].value == id;
+                Node::Variable(variables.iter().position(is_it)?)
+            }
+            Definition::Constant(_) => {
+                Node::Constant(Constant::Number(function.signed_literal(id)?))
+            }
+            Definition::Compute(Compute { op, operands, .. }) if BINARY.contains(op) => {
+                Node::Binary(*op, [operand(operands[0])?, operand(*operands.get(1)?)?])
+            }
+            Definition::Compute(Compute { op, operands, .. })
+                if UNARY.contains(op) || matches!(op, Op::ZExt | Op::SExt | Op::Trunc) =>
+            {
+                Node::Unary(*op, operand(operands[0])?)
+            }
+            _ => return None,
+        };
+        let class = self.class_of(width)?;
+        Some(Expression { node, class }.into())
+    }
+
     fn leaves(&self) -> impl Iterator<Item = Expression> {
         use Constant::*;
-        let class = |width: &u32| self.class_of(*width).unwrap_or_default();
-        let variables = self
-            .widths
-            .iter()
-            .zip(0..)
-            .map(move |(width, at)| (class(width), Node::Variable(at)));
+        let variables = (0..self.widths.len())
+            .filter(|at| self.format(*at).is_none())
+            .filter_map(|at| Some((self.class_of(self.widths[at])?, Node::Variable(at))));
         let usual = [
             Number(0),
             Number(1),
@@ -180,6 +304,12 @@ impl Vocabulary {
             }
             found.sort_by_key(|entry| entry.expression.cost());
             sizes.push(found);
+            if size == 1 {
+                let banned = self.banned.iter();
+                seen.extend(
+                    banned.map(|it| FxBuildHasher.hash_one((it.class, &it.evaluate(points)))),
+                );
+            }
         }
         Ok(sizes)
     }

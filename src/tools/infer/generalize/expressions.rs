@@ -9,6 +9,7 @@ use crate::rung::evidence::Validity;
 use crate::tools::infer::formula::{Entry, Expression, MOST_ROWS, Point, Points, Rows, Vocabulary};
 use crate::tools::infer::inquiry::Inquiry;
 use crate::tools::infer::precondition::{Field, Table, fields};
+use crate::tools::infer::simplified::simplified;
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
@@ -121,11 +122,11 @@ pub fn find(
     unknowns: &[Slot],
 ) -> Option<Vec<Rc<Expression>>> {
     let symbols = original.values.len();
-    let vocabulary = Vocabulary::new(original.widths.clone(), inquiry.pair.functions());
+    let vocabulary = Vocabulary::new(&inquiry.pair, &variables[..symbols]);
     let table = if unknowns.is_empty() {
         None
     } else {
-        Table::narrow(inquiry, variables)
+        Table::narrow(&simplified(inquiry), variables)
     };
     let none = || Solutions {
         points: Vec::new(),

@@ -5,13 +5,15 @@ mod expressions;
 mod slots;
 
 use super::answer::{Answer, Obstacle, Proof, Sides, Symbol};
-use super::formula::{Lowering, Point};
+use super::formula::{Expression, Lowering, Point};
 use super::inquiry::Inquiry;
 use super::precondition::{self, ProvedCondition};
+use super::sharing::Sharing;
 use super::variables::{MOST_VARIABLES, names_of, widths_of};
 use crate::ir::{self, Attributes, Definition, Function, Parameter, Type, ValueId};
 use crate::runtime::budget::Share;
 use slots::Slot;
+use std::rc::Rc;
 
 /// For all choices of constants to generalize, which divide it evenly.
 const PLANS_SHARE: Share = Share::new(5, 6);
@@ -30,9 +32,8 @@ struct General {
     cost: i64,
 }
 
-/// Gives both functions one more argument, which replaces the slot's uses in the function on
-/// `side`. Returns the new parameter's index.
-fn add_symbol(functions: &mut [Function; 2], side: ir::Side, slot: &Slot) -> usize {
+/// Gives both functions one more argument for the slot. Returns the new parameter's index.
+fn add_symbol(functions: &mut [Function; 2], slot: &Slot) -> usize {
     let is_new = |name: &String| {
         functions
             .iter()
@@ -42,7 +43,7 @@ fn add_symbol(functions: &mut [Function; 2], side: ir::Side, slot: &Slot) -> usi
         .map(|number| format!("C{number}"))
         .find(is_new)
         .unwrap_or_default();
-    for (function, function_side) in functions.iter_mut().zip(ir::Side::BOTH) {
+    for function in functions.iter_mut() {
         let value = function.add_value(name.clone(), Type::Int(slot.width), Definition::Argument);
         function.parameters.push(Parameter {
             value,
@@ -51,13 +52,26 @@ fn add_symbol(functions: &mut [Function; 2], side: ir::Side, slot: &Slot) -> usi
                 ..Attributes::default()
             },
         });
-        if function_side == side {
-            for id in &slot.uses {
-                function.replace_uses(*id, value);
-            }
-        }
     }
     functions[ir::Side::Source].parameters.len() - 1
+}
+
+/// An expression, and the constants that it takes the place of.
+type Substitution = (Rc<Expression>, Vec<ValueId>);
+
+/// Makes the substitutions, whose variables are the parameters at the indices `variables`.
+fn substitute(function: &mut Function, variables: &[usize], substitutions: &[Substitution]) {
+    let mut lowering = Lowering::new(function, variables, "K");
+    let mut replacements = Vec::new();
+    for (expression, constants) in substitutions {
+        let scalar = lowering.expression(expression);
+        for old in constants {
+            replacements.push((*old, lowering.shaped_like(scalar, *old)));
+        }
+    }
+    for (old, new) in replacements {
+        function.replace_uses(old, new);
+    }
 }
 
 /// Generalises with a symbol for each of the source's `slots`. In `functions`, no two operands may
@@ -67,10 +81,19 @@ fn with_symbols(
     mut functions: [Function; 2],
     slots: &[Slot],
 ) -> Option<General> {
-    let symbols: Vec<usize> = slots
-        .iter()
-        .map(|slot| add_symbol(&mut functions, ir::Side::Source, slot))
-        .collect();
+    // An instruction that stays for its other use has the same symbols in both functions.
+    let kept = Sharing::of(functions.each_ref()).constants_of_extra_uses();
+    let is_kept = |id: &ValueId| kept.values().any(|it| it == id);
+    let mut symbols = Vec::new();
+    let mut in_source = Vec::new();
+    let mut in_target = Vec::new();
+    for (at, slot) in slots.iter().enumerate() {
+        symbols.push(add_symbol(&mut functions, slot));
+        in_source.push((Expression::variable(at), slot.uses.clone()));
+        let counterparts = slot.uses.iter().filter_map(|id| kept.get(id).copied());
+        in_target.push((Expression::variable(at), counterparts.collect()));
+    }
+    substitute(&mut functions[ir::Side::Source], &symbols, &in_source);
     let [src, tgt] = &functions;
     let names = names_of(src, &symbols);
     let original = Point {
@@ -78,12 +101,21 @@ fn with_symbols(
         widths: widths_of(src, &symbols),
     };
 
-    let unknowns = slots::by_value(slots::of(tgt));
+    let mut unknowns = slots::of(tgt, |_| true);
+    unknowns.retain(|slot| !slot.uses.iter().any(is_kept));
+    let unknowns = slots::by_value(unknowns);
     let mut with_unknowns = functions.clone();
     let mut variables = symbols.clone();
+    let mut by_unknowns = in_target.clone();
     for slot in &unknowns {
-        variables.push(add_symbol(&mut with_unknowns, ir::Side::Target, slot));
+        by_unknowns.push((Expression::variable(variables.len()), slot.uses.clone()));
+        variables.push(add_symbol(&mut with_unknowns, slot));
     }
+    substitute(
+        &mut with_unknowns[ir::Side::Target],
+        &variables,
+        &by_unknowns,
+    );
     let expressions = expressions::find(
         &inquiry.variant(&with_unknowns)?.share(EXPRESSIONS_SHARE),
         &variables,
@@ -96,19 +128,13 @@ fn with_symbols(
         .zip(&names)
         .map(|(slot, name)| slot.symbol(Sides::Source, name.clone()))
         .collect();
-    let tgt = &mut functions[ir::Side::Target];
-    let mut lowering = Lowering::new(tgt, &symbols, "K");
-    let mut replacements: Vec<(ValueId, ValueId)> = Vec::new();
     for (slot, expression) in unknowns.iter().zip(&expressions) {
         if !expression.is_constant() {
             described.push(slot.symbol(Sides::Target, expression.text(&names)));
-            let new = lowering.expression(expression);
-            replacements.extend(slot.uses.iter().map(|old| (*old, new)));
+            in_target.push((expression.clone(), slot.uses.clone()));
         }
     }
-    for (old, new) in replacements {
-        tgt.replace_uses(old, new);
-    }
+    substitute(&mut functions[ir::Side::Target], &symbols, &in_target);
 
     let found =
         precondition::infer(&inquiry.variant(&functions)?, &symbols, Some(&original)).ok()?;
@@ -136,7 +162,7 @@ pub fn infer(inquiry: &Inquiry) -> Result<(Answer, Proof), Obstacle> {
     for function in &mut functions {
         function.unshare_constants();
     }
-    let each_use = slots::of(&functions[ir::Side::Source]);
+    let each_use = slots::of(&functions[ir::Side::Source], |_| false);
     let each_value = slots::by_value(each_use.clone());
     let mut without_idioms = each_value.clone();
     without_idioms.retain(|slot| !slot.is_idiom());

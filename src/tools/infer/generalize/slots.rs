@@ -3,9 +3,10 @@
 use crate::ir::{Definition, Function, Op, Terminator, Type, ValueId, signed_text};
 use crate::tools::infer::answer::{Sides, Symbol};
 use crate::tools::infer::formula::ones;
+use crate::tools::infer::simplified::splat_of;
 use indexmap::IndexMap;
 
-/// Uses of an integer constant that one symbol would replace together.
+/// Uses of an integer constant, or of a splat of it, that one symbol would replace together.
 #[derive(Clone)]
 pub struct Slot {
     pub width: u32,
@@ -33,9 +34,10 @@ impl Slot {
     }
 }
 
-/// A slot for each use of a scalar integer constant, except the -1 of a `not` and the 0 of a
-/// negation.
-pub fn of(function: &Function) -> Vec<Slot> {
+/// A slot for each use of an integer constant or of a splat, except the -1 of a `not` and the 0 of
+/// a negation. `also_passed` says which constant arguments of calls count.
+pub fn of(function: &Function, also_passed: impl Fn(ValueId) -> bool) -> Vec<Slot> {
+    let literal = |id: ValueId| u64::try_from(splat_of(function, id)?.int()?).ok();
     let operands = |id: ValueId| match &function.values[id].definition {
         Definition::Compute(compute) => {
             let is_spelling = |at: usize, bits: u64| match compute.op {
@@ -44,14 +46,16 @@ pub fn of(function: &Function) -> Vec<Slot> {
             };
             let free = compute.free_operands().iter().copied().zip(0..);
             free.filter(|(operand, at)| {
-                !function
-                    .literal(*operand)
-                    .is_some_and(|bits| is_spelling(*at, bits))
+                !literal(*operand).is_some_and(|bits| is_spelling(*at, bits))
             })
             .map(|(operand, _)| operand)
             .collect()
         }
         phi @ Definition::Phi(..) => phi.operands(),
+        Definition::Call(call) => {
+            let arguments = call.arguments().iter().copied();
+            arguments.filter(|id| also_passed(*id)).collect()
+        }
         _ => Vec::new(),
     };
     let results = function.blocks.iter().filter_map(|block| {
@@ -61,10 +65,10 @@ pub fn of(function: &Function) -> Vec<Slot> {
             None
         }
     });
-    let slot = |id: ValueId| match function.values[id].ty {
+    let slot = |id: ValueId| match *function.values[id].ty.element() {
         Type::Int(width @ 2..=64) => Some(Slot {
             width,
-            bits: function.literal(id)?,
+            bits: literal(id)?,
             uses: vec![id],
         }),
         _ => None,

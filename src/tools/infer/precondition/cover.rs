@@ -2,7 +2,9 @@
 //! atoms are found by beam search, and chosen by greedy set cover.
 
 use crate::runtime::budget::{Budget, Exhausted};
-use crate::tools::infer::formula::{Atom, Condition, Entry, Points, Predicate, Rows, Vocabulary};
+use crate::tools::infer::formula::{
+    Atom, Condition, Entry, FloatTest, Points, Predicate, Rows, Vocabulary,
+};
 use rustc_hash::FxHashMap;
 
 /// The most atoms in a group.
@@ -23,6 +25,49 @@ pub enum Aim {
     Weakest,
     /// Admit many valid examples with a short condition.
     Wide,
+    /// The same with a conjunction of the facts that LLVM's analyses keep for each value: its sign,
+    /// whether it is a power of two, and whether it is some constant.
+    Facts,
+}
+
+fn is_fact(predicate: Predicate, [_, right]: [&Entry; 2]) -> bool {
+    match predicate {
+        Predicate::Equal => right.expression.is_constant(),
+        Predicate::Negative | Predicate::PowerOf2 | Predicate::PowerOf2OrZero => true,
+        _ => false,
+    }
+}
+
+/// Offers each test of floats whose operands have up to `size` nodes together.
+fn offer_floats(
+    vocabulary: &Vocabulary,
+    points: &Points,
+    size: usize,
+    offer: &mut impl FnMut(Predicate, [&Entry; 2]),
+) {
+    let entries = vocabulary.float_expressions(points);
+    let nodes = |entry: &Entry| 1 + entry.expression.operands().len();
+    for left in &entries {
+        let class = left.expression.class;
+        let Some(format) = vocabulary.format(class) else {
+            continue;
+        };
+        let is_constant = left.expression.is_constant();
+        for predicate in FloatTest::all().map(|test| Predicate::Float(format, test)) {
+            if predicate.operands() == 1 {
+                if !is_constant && nodes(left) == 1 {
+                    offer(predicate, [left; 2]);
+                }
+                continue;
+            }
+            for right in entries.iter().filter(|it| it.expression.class == class) {
+                let are_constant = is_constant && right.expression.is_constant();
+                if !are_constant && nodes(left) + nodes(right) <= size {
+                    offer(predicate, [left, right]);
+                }
+            }
+        }
+    }
 }
 
 /// Atoms of which no two agree on all the examples.
@@ -63,6 +108,7 @@ impl Atoms {
         points: &Points,
         valid: Rows,
         size: usize,
+        aim: Aim,
         budget: &Budget,
     ) -> Result<Atoms, Exhausted> {
         let sizes = vocabulary.expressions(
@@ -79,6 +125,9 @@ impl Atoms {
         let mut places = FxHashMap::default();
         let every = Rows::of(points.widths[0].iter().map(|_| true));
         let mut offer = |predicate: Predicate, both: [&Entry; 2]| {
+            if aim == Aim::Facts && !is_fact(predicate, both) {
+                return;
+            }
             let (truth, no_value) = predicate.evaluate(
                 both.map(|entry| &entry.column),
                 &points.widths[both[0].expression.class],
@@ -95,6 +144,7 @@ impl Atoms {
                 }
             }
         };
+        offer_floats(vocabulary, points, size, &mut offer);
         let entries = |nodes: usize| sizes.get(nodes - 1).into_iter().flatten();
         for total in 2..=size {
             for operand in entries(total - 1).filter(|entry| !entry.expression.is_constant()) {
@@ -211,7 +261,8 @@ impl Atoms {
     ) -> Option<Vec<Group>> {
         let mut groups = Vec::new();
         let mut rest = wanted;
-        while rest != Rows::NONE && groups.len() < MOST_GROUPS {
+        let most = if aim == Aim::Facts { 1 } else { MOST_GROUPS };
+        while rest != Rows::NONE && groups.len() < most {
             let Some(group) = self.group(flip, rest, unwanted, budget) else {
                 break;
             };
@@ -223,7 +274,7 @@ impl Atoms {
             rest = rest & !group.rows;
             groups.push(group);
         }
-        let is_enough = rest == Rows::NONE || aim == Aim::Wide && !groups.is_empty();
+        let is_enough = rest == Rows::NONE || aim != Aim::Weakest && !groups.is_empty();
         if !is_enough {
             return None;
         }
@@ -280,7 +331,7 @@ impl Atoms {
             .map(|groups| condition(groups, true));
         let of_invalid = match aim {
             Aim::Weakest => self.cover(true, [invalid, valid], aim, budget),
-            Aim::Wide => None,
+            Aim::Wide | Aim::Facts => None,
         };
         of_valid
             .into_iter()

@@ -10,7 +10,7 @@ use crate::proof::verdict::{Report, Verdict};
 use crate::rung::evidence::Validity;
 use crate::runtime::budget::Share;
 use crate::tools::infer::formula::{
-    Condition, Lowering, MOST_ROWS, Point, Points, Rows, Vocabulary,
+    Condition, Float, Lowering, MOST_ROWS, Point, Points, Rows, Vocabulary,
 };
 use crate::tools::infer::inquiry::Inquiry;
 use std::collections::VecDeque;
@@ -37,6 +37,8 @@ pub struct Learner<'t> {
     pub sample: &'t Sample,
     /// A case that the condition must admit.
     pub required: Option<&'t Point>,
+    /// The greatest cost of a condition.
+    pub most_cost: u32,
 }
 
 pub enum Learned {
@@ -122,10 +124,13 @@ impl Learner<'_> {
             .parameter_lanes()
             .map(|(_, lanes)| lanes.start)
             .collect();
-        let values = self
-            .variables
-            .iter()
-            .map(|at| counterexample.input[starts[*at]].int()?.try_into().ok());
+        let values = self.variables.iter().enumerate().map(|(variable, at)| {
+            let bits = u128::try_from(counterexample.input[starts[*at]].int()?).ok()?;
+            match self.vocabulary.format(variable) {
+                Some(format) => Some(Float::of(format, bits).packed),
+                None => bits.try_into().ok(),
+            }
+        });
         let point = Point {
             values: values.collect::<Option<_>>()?,
             widths: self.vocabulary.widths.clone(),
@@ -150,7 +155,7 @@ impl Learner<'_> {
         let budget = &self.inquiry.budget;
         let every = rows(valid.len() + invalid.len());
         let valid = rows(valid.len());
-        Atoms::new(self.vocabulary, &points, valid, size, budget)
+        Atoms::new(self.vocabulary, &points, valid, size, aim, budget)
             .ok()?
             .separate(valid, every & !valid, aim, budget)
     }
@@ -162,6 +167,7 @@ impl Learner<'_> {
         let sizes: &[usize] = match aim {
             Aim::Weakest => &SIZES,
             Aim::Wide => &[LARGEST_WHEN_WIDE],
+            Aim::Facts => &SIZES[..1],
         };
         for &size in sizes {
             // No condition with an atom of this size costs less.
@@ -170,8 +176,10 @@ impl Learner<'_> {
                 continue;
             }
             for _ in 0..MOST_ROUNDS {
-                let is_shorter =
-                    |guess: &Condition| best.as_ref().is_none_or(|best| guess.cost() < best.cost());
+                let is_shorter = |guess: &Condition| {
+                    guess.cost() <= self.most_cost
+                        && best.as_ref().is_none_or(|best| guess.cost() < best.cost())
+                };
                 let Some(guess) = self.guess(&examples, size, aim).filter(is_shorter) else {
                     break;
                 };

@@ -3,11 +3,13 @@
 //!
 //! A *case* is a value for each of those arguments. `table` or `sample` says which cases are valid,
 //! `cover` guesses a condition that separates them, and `learn` refines the guess until it is
-//! proved. `evidence` divides the budget among these.
+//! proved. `evidence` divides the budget among these, and `restatement` says what a guess may not use.
 
 mod cover;
 mod evidence;
+mod float_values;
 mod learn;
+mod restatement;
 mod sample;
 mod table;
 
@@ -17,10 +19,9 @@ use super::answer::{Coverage, Obstacle, OtherWidth, Precondition, Proof};
 use super::formula::{Condition, Lowering, Point};
 use super::inquiry::Inquiry;
 use super::minimal::{self, Set, Wanted};
-use super::variables::{integers, names_of, widths_of};
+use super::variables::{eligible, names_of, widths_of};
 use crate::ir::{Function, Side};
 use crate::runtime::budget::{MILLISECOND, Share};
-use crate::tools::widths::Family;
 use std::collections::BTreeMap;
 
 /// For learning the condition. The rest is kept for proving it with undef arguments.
@@ -79,7 +80,7 @@ pub fn infer(
     let text = condition.text(&names_of(source, variables));
 
     // The condition was learnt without undef. Find the fewest arguments that must not be undef.
-    let may_be_undef: Vec<usize> = integers(source)
+    let may_be_undef: Vec<usize> = eligible(source)
         .filter(|at| !source.parameters[*at].attributes.noundef)
         .collect();
     let places = |set: &Set| {
@@ -141,7 +142,7 @@ impl ProvedCondition {
     /// Checks the condition at the common widths, within the budget that `whole` has left.
     pub fn try_other_widths(mut self, whole: &Inquiry) -> (Precondition, Proof) {
         let given = widths_of(&self.plain.pair.source, &self.variables);
-        if let Ok(family) = Family::of(&self.plain.pair) {
+        if let Some(family) = self.plain.family() {
             let check = |(width, millis): (u32, u64)| {
                 let resized = family
                     .at(width)

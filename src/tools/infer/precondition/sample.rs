@@ -1,18 +1,19 @@
 //! The validity of a random sample of cases, for variables that are too wide for a table.
 
-use super::Example;
+use super::{Example, float_values};
 use crate::ir::{Definition, Function, Scalar};
 use crate::proof::verdict::Verdict;
 use crate::rung::evidence::Validity;
 use crate::runtime::budget::MILLISECOND;
 use crate::tools::infer::answer::Coverage;
-use crate::tools::infer::formula::{Condition, Point, Points, ones};
+use crate::tools::infer::formula::{Condition, Float, Point, Points, Vocabulary, ones};
 use crate::tools::infer::inquiry::Inquiry;
-use crate::tools::infer::variables::widths_of;
 use fastrand::Rng;
 use indexmap::IndexSet;
 
 const STEPS_FOR_A_POINT: u64 = 40 * MILLISECOND;
+/// For 1 to 4 floats, how many principal values of each are tried in every combination.
+const PRINCIPAL_VALUES: [usize; 4] = [16, 16, 8, 4];
 
 #[derive(Default)]
 pub struct Sample {
@@ -57,7 +58,15 @@ fn validity(inquiry: &Inquiry, variables: &[usize], point: &Point) -> Option<Val
     for function in &mut functions {
         for (at, bits) in variables.iter().zip(&point.values).rev() {
             let id = function.parameters.remove(*at).value;
-            function.values[id].definition = Definition::Constant(vec![Scalar::from(*bits)]);
+            let bits = match function.values[id].ty.format() {
+                Some(format) => Float {
+                    format,
+                    packed: *bits,
+                }
+                .bits(),
+                None => u128::from(*bits),
+            };
+            function.values[id].definition = Definition::Constant(vec![Scalar::Int(bits.into())]);
         }
     }
     let mut fixed = inquiry.variant(&functions)?;
@@ -74,10 +83,36 @@ fn validity(inquiry: &Inquiry, variables: &[usize], point: &Point) -> Option<Val
     }
 }
 
+/// Sets the floats of the first points to each combination of their principal values, since a
+/// condition often singles out one combination of classes.
+fn combine_classes(points: &mut Vec<Point>, vocabulary: &Vocabulary) {
+    let floats = (0..vocabulary.widths.len()).filter_map(|at| Some((at, vocabulary.format(at)?)));
+    let floats = Vec::from_iter(floats.map(|(at, format)| (at, float_values::principal(format))));
+    let Some(each) = floats.len().checked_sub(1).map(|at| PRINCIPAL_VALUES[at]) else {
+        return;
+    };
+    let count = each.pow(floats.len() as u32);
+    let mut combinations = Vec::from_iter(points.iter().cycle().take(count).cloned());
+    for (mut number, point) in combinations.iter_mut().enumerate() {
+        for (at, values) in &floats {
+            point.values[*at] = values[number % each].packed;
+            number /= each;
+        }
+    }
+    // The first examples, and those that a short budget reaches, must be of all kinds.
+    Rng::with_seed(1).shuffle(&mut combinations);
+    points.splice(..0, combinations);
+}
+
 impl Sample {
     /// Checks up to `count` points, for as long as the budget lasts.
-    pub fn new(inquiry: &Inquiry, variables: &[usize], count: usize) -> Sample {
-        let widths = widths_of(&inquiry.pair.source, variables);
+    pub fn new(
+        inquiry: &Inquiry,
+        variables: &[usize],
+        vocabulary: &Vocabulary,
+        count: usize,
+    ) -> Sample {
+        let widths = &vocabulary.widths;
         let mut rng = Rng::with_seed(1);
         let constants = inquiry
             .pair
@@ -85,23 +120,36 @@ impl Sample {
             .into_iter()
             .flat_map(Function::constants);
         let numbers: Vec<u64> = constants
+            .filter(|(ty, _)| ty.format().is_none())
             .filter_map(|(_, scalar)| scalar.int()?.try_into().ok())
             .collect();
         let mut draw = || {
             let mut known = Vec::from_iter(rng.choice(&numbers).copied());
             let first = rng.usize(..widths.len());
             let count = widths.len();
-            for turn in 0..count {
-                known.push(value(widths[(first + turn) % count], &known, &mut rng));
+            let mut values = vec![0; count];
+            let mut floats: Vec<Float> = Vec::new();
+            for at in (first..first + count).map(|turn| turn % count) {
+                if let Some(format) = vocabulary.format(at) {
+                    let mut related = floats.clone();
+                    related.retain(|it| it.format == format);
+                    related.extend(rng.choice(Vec::from_iter(vocabulary.float_constants(format))));
+                    let float = float_values::draw(format, &related, &mut rng);
+                    values[at] = float.packed;
+                    floats.push(float);
+                } else {
+                    values[at] = value(widths[at], &known, &mut rng);
+                    known.push(values[at]);
+                }
             }
-            let mut values: Vec<u64> = known.split_off(known.len() - count);
-            values.rotate_right(first);
             Point {
                 values,
                 widths: widths.clone(),
             }
         };
-        let points: IndexSet<Point> = (0..count).map(|_| draw()).collect();
+        let mut points = Vec::from_iter((0..count).map(|_| draw()));
+        combine_classes(&mut points, vocabulary);
+        let points = IndexSet::<Point>::from_iter(points);
         let mut sample = Sample::default();
         for point in points.into_iter().take_while(|_| inquiry.budget.left() > 0) {
             match validity(inquiry, variables, &point) {
@@ -151,6 +199,7 @@ impl Sample {
             .count() as u64;
         Some(Coverage {
             width: *self.examples.first()?.point.widths.iter().max()?,
+            float: None,
             narrowed: false,
             exhaustive: false,
             cases: self.examples.len() as u64 + self.vacuous,

@@ -9,7 +9,6 @@ use crate::tools::infer::answer::Coverage;
 use crate::tools::infer::formula::{Condition, MOST_ROWS, Point, Points, ones};
 use crate::tools::infer::inquiry::Inquiry;
 use crate::tools::infer::variables::widths_of;
-use crate::tools::widths::Family;
 use std::rc::Rc;
 
 /// For the table of one narrowed variant, since the next is tried if it fails.
@@ -64,7 +63,7 @@ impl Table {
 
     /// A table at the greatest width that is quick to enumerate, and no greater than the pair's.
     pub fn narrow(inquiry: &Inquiry, variables: &[usize]) -> Option<Table> {
-        let family = Family::of(&inquiry.pair).ok()?;
+        let family = inquiry.family()?;
         let is_quick = |pair: &Pair| {
             widths_of(&pair.source, variables).iter().sum::<u32>() <= MOST_VARIABLE_BITS
                 && pair.source.input_lanes().iter().sum::<u32>() <= MOST_ARGUMENT_BITS
@@ -76,7 +75,7 @@ impl Table {
         narrower
             .filter(|variant| is_quick(&variant.pair))
             .find_map(|variant| {
-                let is_narrowed = Family::of(&variant.pair).ok()?.main != family.main;
+                let is_narrowed = variant.family()?.main != family.main;
                 Some(Table {
                     is_narrowed,
                     ..Table::at_given_widths(&variant.share(NARROWED_SHARE), variables)?
@@ -196,6 +195,7 @@ impl Table {
         };
         Coverage {
             width: self.widths.iter().copied().max().unwrap_or_default(),
+            float: None,
             narrowed: self.is_narrowed,
             exhaustive: true,
             cases: self.validities.len() as u64,
