@@ -192,3 +192,28 @@ fn alive2_dissents_and_changes_no_verdict() {
         [false, true, true, false]
     );
 }
+
+#[test]
+fn the_model_blames_poison_only_if_the_counterexample_has_it() {
+    let evidence = |target: &str| {
+        let text = pair("i32(i32 %x)", "ret i32 0", target);
+        Desk::new()
+            .with("p.ll", text)
+            .run("rungs check p.ll --timeout 60")
+            .out
+    };
+    let blame = "a poison or undef argument";
+    let only_poison = evidence("%r = and i32 %x, 0; ret i32 %r");
+    assert!(
+        only_poison.contains("%x = poison") && only_poison.contains(blame),
+        "{only_poison}"
+    );
+    // This is wrong for poison, which a sample has, and for 11 * 11, which it lacks.
+    let also_plain = evidence(
+        "%m = mul i32 %x, %x; %n = mul i32 %m, 3; %c = icmp eq i32 %n, 363; %r = zext i1 %c to i32; ret i32 %r",
+    );
+    assert!(
+        also_plain.contains("%x = 11") && !also_plain.contains(blame),
+        "{also_plain}"
+    );
+}

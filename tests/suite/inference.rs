@@ -346,3 +346,184 @@ fn each_of_two_modules_keeps_its_callee() {
         .json();
     assert_eq!(found["verdict"], "refuted", "{found}");
 }
+
+const USE: &str = "declare void @use(i8)\n";
+
+fn sides(changes: &Value) -> Vec<&str> {
+    let changes = changes.as_array().unwrap().iter();
+    changes.map(|it| it["side"].as_str().unwrap()).collect()
+}
+
+#[test]
+fn a_shared_instruction_loses_a_flag_in_both_functions() {
+    let sub = "%s = sub nsw i8 %x, %y; call void @use(i8 %s)";
+    let rewrite = |ty: &str, source: &str, target: &str| {
+        let signature = format!("{ty}(i8 %x, i8 %y)");
+        let text = pair(
+            &signature,
+            &format!("{sub}; {source}"),
+            &format!("{sub}; {target}"),
+        );
+        ask("infer flags", &(USE.to_string() + &text))
+    };
+    // (x - y) + y is x even if it wraps.
+    let answer = rewrite("i8", "%r = add i8 %s, %y; ret i8 %r", "ret i8 %x");
+    assert_eq!(choices(&answer["needs"]), [""]);
+    assert_eq!(sides(&answer["needless"]), ["both"]);
+    assert_eq!(choices(&answer["strongest"]), [""]);
+    // -128 - 1 wraps to a positive number.
+    let answer = rewrite(
+        "i1",
+        "%r = icmp sgt i8 %s, 0; ret i1 %r",
+        "%r = icmp sgt i8 %x, %y; ret i1 %r",
+    );
+    assert_eq!(choices(&answer["needs"]), ["keep nsw %s"]);
+    assert_eq!(sides(&answer["needs"]["choices"][0]), ["both"]);
+}
+
+#[test]
+fn a_repair_of_a_shared_instruction_is_made_in_both_functions() {
+    let sub = "%s = sub i8 %x, %y; call void @use(i8 %s)";
+    let text = pair(
+        "i1(i8 noundef %x, i8 noundef %y)",
+        &format!("{sub}; %r = icmp sgt i8 %s, 0; ret i1 %r"),
+        &format!("{sub}; %r = icmp sgt i8 %x, %y; ret i1 %r"),
+    );
+    let answer = ask("infer flags", &(USE.to_string() + &text));
+    assert_eq!(choices(&answer), ["add nsw %s"]);
+    assert_eq!(sides(&answer["choices"][0]), ["both"]);
+    // 127 + 1 is -128 unless it is poison, and the `select` hides that poison.
+    let add = "%a = add nsw i8 %x, 1";
+    let text = pair(
+        "i8(i8 noundef %x)",
+        &format!("{add}; %c = icmp eq i8 %x, 127; %r = select i1 %c, i8 -128, i8 %a; ret i8 %r"),
+        &format!("{add}; ret i8 %a"),
+    );
+    let answer = ask("infer flags", &text);
+    assert_eq!(choices(&answer)[0], "drop nsw %a");
+    assert_eq!(sides(&answer["choices"][0]), ["both"]);
+}
+
+#[test]
+fn a_condition_does_not_restate_the_rewrite() {
+    let both = "isNonNegative(%x) && isNonNegative(%y)";
+    for (from, to, condition) in [
+        ("sdiv", "udiv", both),
+        ("udiv", "sdiv", both),
+        ("srem", "urem", both),
+        ("ashr", "lshr", "isNonNegative(%x) || %y == 0"),
+    ] {
+        for rest in ["ret i6 %r", "%n = xor i6 %r, 5; ret i6 %n"] {
+            let body = |op: &str| format!("%r = {op} i6 %x, %y; {rest}");
+            let text = pair("i6(i6 %x, i6 %y)", &body(from), &body(to));
+            assert_eq!(
+                ask("infer precondition", &text)["condition"],
+                condition,
+                "{text}"
+            );
+        }
+    }
+    // A remainder that the rewrite does not compute restates nothing.
+    let text = pair(
+        "i6(i6 %x, i6 %y)",
+        "%q = udiv i6 %x, %y; %r = mul i6 %q, %y; ret i6 %r",
+        "ret i6 %x",
+    );
+    assert_eq!(
+        ask("infer precondition", &text)["condition"],
+        "(%x u% %y) == 0"
+    );
+}
+
+#[test]
+fn floats_get_conditions_on_their_classes() {
+    // A half has 2 zeros, and 2 * 1024 values with the greatest exponent.
+    let finite = 65536 - 2 * 1024;
+    for (source, result, condition, valid) in [
+        ("fadd T %x, 0.0", "%x", "!isNegZero(%x)", 65535),
+        ("fsub T %x, %x", "0.0", "isFinite(%x)", finite),
+        (
+            "fdiv T %x, %x",
+            "1.0",
+            "isFinite(%x) && !isZero(%x)",
+            finite - 2,
+        ),
+        ("call T @llvm.fabs(T %x)", "%x", "!signbit(%x)", 32768),
+    ] {
+        let text = pair(
+            "T(T %x)",
+            &format!("%r = {source}; ret T %r"),
+            &format!("ret T {result}"),
+        );
+        let [half, double] =
+            ["half", "double"].map(|ty| ask("infer precondition", &text.replace('T', ty)));
+        assert_eq!(
+            (&half["weakest"], &half["coverage"][0]["admitted"]),
+            (&json!(true), &json!(valid))
+        );
+        let mut tests = Vec::from_iter(double["condition"].as_str().unwrap().split(" && "));
+        tests.sort_by_key(|test| test.starts_with('!'));
+        assert_eq!(
+            (tests.join(" && "), &double["weakest"]),
+            (condition.into(), &Value::Null)
+        );
+    }
+}
+
+#[test]
+fn floats_are_compared_with_each_other_and_with_constants() {
+    for (comparison, condition) in [
+        ("olt float %x, %y", "%x < %y"),
+        ("ule float %x, 2.5", "!(%x > 2.5)"),
+    ] {
+        let source = format!("%c = fcmp {comparison}; %r = select i1 %c, i8 1, i8 2; ret i8 %r");
+        let text = pair("i8(float %x, float %y)", &source, "ret i8 1");
+        assert_eq!(ask("infer precondition", &text)["condition"], condition);
+    }
+}
+
+#[test]
+fn a_pair_with_another_use_gets_the_weakest_condition() {
+    let shift = "%x = call i8 @gen(); %a = shl i8 %x, %C1; call void @use(i8 %a)";
+    let text = pair(
+        "void(i8 %C1, i8 %C2)",
+        &format!("{shift}; %r = shl i8 %a, %C2; call void @use(i8 %r); ret void"),
+        &format!(
+            "{shift}; %s = add i8 %C1, %C2; %r = shl i8 %x, %s; call void @use(i8 %r); ret void"
+        ),
+    );
+    let found = ask(
+        "infer precondition",
+        &format!("{USE}declare i8 @gen()\n{text}"),
+    );
+    assert_eq!(found["condition"], "(%C1 + %C2) u< width");
+    assert_eq!(
+        (&found["weakest"], &found["coverage"][0]["valid"]),
+        (&json!(true), &json!(36))
+    );
+}
+
+#[test]
+fn a_splat_becomes_a_symbol() {
+    let shift = "%a = shl <4 x i8> %x, splat (i8 3); call void @use(<4 x i8> %a)";
+    let text = pair(
+        "<4 x i8>(<4 x i8> %x)",
+        &format!("{shift}; %r = shl <4 x i8> %a, <i8 2, i8 2, i8 poison, i8 2>; ret <4 x i8> %r"),
+        &format!("{shift}; %r = shl <4 x i8> %x, <i8 5, i8 5, i8 5, i8 5>; ret <4 x i8> %r"),
+    );
+    let found = ask(
+        "generalize",
+        &format!("declare void @use(<4 x i8>)\n{text}"),
+    );
+    assert_eq!(found["symbols"][2]["expression"], "%C1 + %C2");
+    assert_eq!(found["condition"], "(%C1 + %C2) u< width");
+    let mixed = pair(
+        "<2 x i8>(<2 x i8> %x)",
+        "%r = mul <2 x i8> %x, <i8 2, i8 4>; ret <2 x i8> %r",
+        "%r = shl <2 x i8> %x, <i8 1, i8 2>; ret <2 x i8> %r",
+    );
+    let ran = Desk::new()
+        .with("p.ll", mixed)
+        .run("rungs generalize p.ll --format json");
+    assert_eq!(ran.json()["obstacle"]["kind"], "no-constant");
+}

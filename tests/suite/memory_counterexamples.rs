@@ -291,3 +291,124 @@ fn a_pair_without_memory_has_none_of_these_fields() {
         "the target returns another value than the source, on every input",
     );
 }
+
+/// True for one `i32 %v` in all, which only the solver finds.
+const IS_RARE: &str = "%m = mul i32 %v, 77777\n%c = icmp eq i32 %m, 123456789";
+
+fn sizes(found: &Value) -> Vec<u64> {
+    let objects = found["memory"].as_array().unwrap().iter();
+    objects
+        .filter_map(|object| object["size"].as_u64())
+        .collect()
+}
+
+#[test]
+fn an_index_is_small_unless_it_must_be_large() {
+    let found = |condition: &str| {
+        let source = format!(
+            "call void @f()\n%q = getelementptr inbounds i32, ptr %p, i64 %i\n%v = load i32, ptr %q\n\
+             {IS_RARE}\n%d = icmp {condition}\n%r = and i1 %c, %d\nret i1 %r"
+        );
+        refuted(
+            "declare void @f()",
+            "i1 @(ptr %p, i64 %i)",
+            [&source, "call void @f()\nret i1 false"],
+        )
+        .0
+    };
+    assert_eq!(sizes(&found("ne i64 %i, 7")), [4]);
+    assert_eq!(sizes(&found("eq i64 %i, 1000")), [4 * 1001]);
+}
+
+#[test]
+fn an_object_is_as_large_as_its_accesses() {
+    let fill = |value: u8| {
+        format!("call void @llvm.memset.p0.i64(ptr %p, i8 {value}, i64 300, i1 false)\nret void")
+    };
+    assert_eq!(
+        sizes(&refuted("", "void @(ptr %p)", [&fill(1), &fill(2)]).0),
+        [300]
+    );
+}
+
+#[test]
+fn an_argument_points_into_a_global_only_if_that_matters() {
+    let declarations =
+        "declare i32 @strcmp(ptr, ptr)\n@key = constant [4 x i8] c\"key\\00\"\n@g = global i8 0";
+    let source = "%o = call i32 @strcmp(ptr %p, ptr @key)\n%r = icmp eq i32 %o, 0\nret i1 %r";
+    let (found, text) = refuted(declarations, "i1 @(ptr %p)", [source, "ret i1 false"]);
+    assert_eq!(found["inputs"]["%p"], "ptr &A", "{text}");
+    let stores = "store i8 1, ptr @g\nstore i8 2, ptr %p";
+    let (found, text) = refuted(
+        declarations,
+        "i8 @(ptr %p)",
+        [
+            &format!("{stores}\n%v = load i8, ptr @g\nret i8 %v"),
+            &format!("{stores}\nret i8 1"),
+        ],
+    );
+    assert_eq!(found["inputs"]["%p"], "ptr &@g", "{text}");
+}
+
+#[test]
+fn a_run_goes_on_after_a_call_whose_meaning_is_spelled_out() {
+    let source = [
+        "call void @bcopy(ptr %p, ptr %q, i64 2)",
+        "%root = call double @sqrt(double 4.000000e+00)",
+        "br label %next",
+        "%r = phi i8 [ 1, %entry ]",
+        "ret i8 %r",
+    ];
+    let body = format!(
+        "entry:\n{}\nnext:\n{}",
+        source[..3].join("\n"),
+        source[3..].join("\n")
+    );
+    let (found, _) = refuted(
+        "declare void @bcopy(ptr, ptr, i64)\ndeclare double @sqrt(double)",
+        "i8 @(ptr %p, ptr %q)",
+        [
+            &body,
+            "call void @llvm.memmove.p0.p0.i64(ptr %q, ptr %p, i64 2, i1 false)\nret i8 2",
+        ],
+    );
+    assert_eq!(instructions(&found["source_run"]), source);
+}
+
+#[test]
+fn a_counterexample_has_only_names_that_the_user_wrote() {
+    let duplicate = "%d = call ptr @strdup(ptr %p)\n%v = load i8, ptr %d";
+    let (_, text) = refuted(
+        "declare ptr @strdup(ptr)",
+        "i8 @(ptr %p)",
+        [
+            &format!("{duplicate}\nret i8 %v"),
+            &format!("{duplicate}\nret i8 3"),
+        ],
+    );
+    assert!(
+        text.contains("&%d ") && !text.contains("%duplicate"),
+        "{text}"
+    );
+    for name in [
+        "objects/virtual-call",
+        "objects/new-and-delete",
+        "calls/byval-forwarded",
+        "calls/indirect-made-direct",
+        "claims/callees",
+        "claims/returned.intrinsic",
+        "floats/strict-exception",
+    ] {
+        let name = format!("{name}.refuted.ll");
+        let written = crate::support::fixture_text(&name);
+        let text = Desk::new()
+            .run(&format!("rungs check --timeout 60 fixtures/{name}"))
+            .out;
+        for rest in text.split('%').skip(1) {
+            let value = rest
+                .split(|it: char| !it.is_alphanumeric() && !"._".contains(it))
+                .next();
+            assert!(written.contains(&format!("%{}", value.unwrap())), "{text}");
+        }
+    }
+}

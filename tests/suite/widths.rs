@@ -126,3 +126,81 @@ fn a_pair_that_has_no_form_at_a_width_is_not_passed() {
         (3, vec!["unsupported".into()])
     );
 }
+
+/// `(x << 3) u>> 3` to `x & mask`, where the shift has another use.
+fn with_another_use(mask: u8) -> String {
+    let shift = "%a = shl i8 %x, 3; call void @use8(i8 %a)";
+    "declare void @use8(i8)\n".to_string()
+        + &pair(
+            "i8(i8 %x)",
+            &format!("{shift}; %r = lshr i8 %a, 3; ret i8 %r"),
+            &format!("{shift}; %r = and i8 %x, {mask}; ret i8 %r"),
+        )
+}
+
+#[test]
+fn an_unknown_callee_follows_the_width() {
+    assert_eq!(by_width("4,9,32", &with_another_use(31)).0, "ppp");
+    assert_eq!(by_width("8,9,32", &with_another_use(30)).0, "rrr");
+    // What a callee is given is compared at each width: a shift by 1 is too far in one bit.
+    let passes = |value: &str| {
+        format!(
+            "%x = call noundef <2 x i32> @gen(); %r = {value}; call void (i32, ...) @use(i32 %n, <2 x i32> %r); ret void"
+        )
+    };
+    let text = "declare <2 x i32> @gen()\ndeclare void @use(i32, ...)\n".to_string()
+        + &pair(
+            "void(i32 %n)",
+            &passes("add <2 x i32> %x, %x"),
+            &passes("shl <2 x i32> %x, splat (i32 1)"),
+        );
+    assert_eq!(by_width("1..3,64", &text).0, "rppp");
+}
+
+#[test]
+fn what_a_declaration_states_holds_at_every_width() {
+    let text = |end: u8| {
+        let call = "%v = call i32 @gen32()";
+        format!("declare noundef range(i32 0, {end}) i32 @gen32()\n")
+            + &pair(
+                "i32()",
+                &format!("{call}; %r = urem i32 %v, 5; ret i32 %r"),
+                &format!("{call}; ret i32 %v"),
+            )
+    };
+    assert_eq!(by_width("2,4,64", &text(5)).0, "mpp");
+    assert_eq!(by_width("2,4,64", &text(6)).0, "mrr");
+}
+
+#[test]
+fn a_callee_that_has_a_meaning_keeps_a_pair_at_its_width() {
+    let calls = |callee: &str| {
+        let body = format!("%r = call i32 @{callee}(i32 %x); ret i32 %r");
+        pair("i32(i32 %x)", &body, &body)
+    };
+    for text in [
+        "declare i32 @abs(i32)\n".to_string() + &calls("abs"),
+        "define i32 @same(i32 %x) {\n ret i32 %x\n}\n".to_string() + &calls("same"),
+    ] {
+        assert_eq!(by_width("8,16", &text).0, "u", "{text}");
+    }
+}
+
+#[test]
+fn two_declarations_of_a_callee_are_not_merged() {
+    // Only the new module says that the callee cannot be given poison.
+    let module = |attribute: &str| {
+        format!(
+            "declare void @use(i8 {attribute})\ndefine void @f(i8 %x) {{\n call void @use(i8 %x)\n ret void\n}}\n"
+        )
+    };
+    let desk = Desk::new()
+        .with("old.ll", module(""))
+        .with("new.ll", module("noundef"));
+    let status = |files: &str| {
+        desk.run(&format!("rungs check {files} --widths 4,8"))
+            .status
+    };
+    assert_ne!(status("old.ll new.ll"), 0);
+    assert_eq!(status("old.ll old.ll"), 0);
+}

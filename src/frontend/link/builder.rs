@@ -81,9 +81,12 @@ impl<'f> Builder<'f> {
         let id = self.function.add_value(name, ty, definition);
         self.function.blocks[self.block].body.insert(self.place, id);
         self.place += 1;
-        self.function
-            .expanded_from
-            .extend(self.origin.map(|origin| (id, origin)));
+        if let Some(origin) = self.origin {
+            let origin = self.function.written_instruction(origin);
+            self.function.expanded_from.insert(id, origin);
+        } else {
+            self.function.inlining_glue.helpers.insert(id);
+        }
         id
     }
 
@@ -309,6 +312,8 @@ impl<'f> Builder<'f> {
             then,
             otherwise,
         };
+        let glue = &mut self.function.inlining_glue;
+        glue.added_terminators.extend([self.block, then]);
         (self.block, self.place) = (then, 0);
         build(self);
         (self.block, self.place) = (otherwise, 0);

@@ -110,7 +110,13 @@ pub fn copy_arguments(functions: &mut [Function; 2]) {
             of_source.pointer.align = align;
             of_source.pointer.nonnull = all.iter().any(|attributes| attributes.pointer.nonnull);
             let fill = memcpy(function, [copy, original], pointee.size, of_source);
-            function.insert_before(id, Type::Void, fill);
+            let fill = function.insert_before(id, Type::Void, fill);
+            let glue = &mut function.inlining_glue;
+            glue.helpers.extend([copy, fill]);
+            glue.object_names
+                .insert(copy, format!("(copy of argument {})", at + 1));
+            let written = glue.written_definitions.entry(id);
+            written.or_insert(function.values[id].definition.clone());
             if let Definition::Call(call) = &mut function.values[id].definition {
                 call.operands[at] = copy;
             }
@@ -140,6 +146,7 @@ pub fn copy_parameters(body: &mut Function) {
         let copy = add_alloca(body, name, original, pointee, align);
         body.replace_uses(original, copy);
         let fill = memcpy(body, [copy, original], pointee.size, Attributes::default());
-        body.insert(BlockId::ENTRY, 1, Type::Void, fill);
+        let fill = body.insert(BlockId::ENTRY, 1, Type::Void, fill);
+        body.inlining_glue.helpers.insert(fill);
     }
 }

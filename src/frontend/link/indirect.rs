@@ -223,7 +223,17 @@ fn test_for(
     });
     let text = function.instruction_text(id);
     function.values[id].definition = Definition::Call(outer);
+    // The body's entry block follows the one that holds the rest of the call's block.
+    let test = function.blocks.next_idx() + 1;
     let inner = inline::splice(function, id, &body, direction_of(side));
+    function.inlining_glue.added_terminators.insert(test);
+    for &call in &inner {
+        function.names[call] = function.names[id].clone();
+        // A run shows a call that has a result where that is defined, and any other here.
+        if body.result == Type::Void {
+            function.inlining_glue.helpers.remove(&call);
+        }
+    }
     if let Some(original) = function.originals.get_mut(&id) {
         original.text = text;
     }

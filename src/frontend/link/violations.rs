@@ -119,6 +119,7 @@ fn insert_equality_check(
         _ => return None,
     };
     let differs = function.insert(block, place, Type::Int(1), comparison);
+    function.inlining_glue.helpers.insert(differs);
     let violation = Violation {
         cause,
         unless_zero: Some(differs),

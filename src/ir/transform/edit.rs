@@ -64,6 +64,11 @@ impl Function {
         self.blocks[block].terminator = Terminator::Jump(after);
         let successors = rest.terminator.successors();
         self.blocks.push(rest);
+        let glue = &mut self.inlining_glue;
+        glue.written_blocks.insert(after, block);
+        if glue.added_terminators.contains(&block) {
+            glue.added_terminators.insert(after);
+        }
         self.labels.push(format!(
             "{}.rest",
             self.labels[block].trim_end_matches(".rest")
@@ -138,6 +143,15 @@ impl Function {
         self.values = kept.iter().map(|id| self.values[*id].clone()).collect();
         self.names = kept.iter().map(|id| self.names[*id].clone()).collect();
         renumber_keys(&mut self.originals, &kept);
+        self.inlining_glue = Default::default();
+        self.expanded_from = std::mem::take(&mut self.expanded_from)
+            .into_iter()
+            .filter_map(|(part, whole)| {
+                let [part, whole] = [part, whole].map(|id| kept.get_index_of(&id));
+                // A call without a result is gone once its body stands in its place.
+                Some((ValueId::new(part?), ValueId::new(whole.or(part)?)))
+            })
+            .collect();
         renumber_keys(&mut self.lines, &kept);
         renumber_keys(&mut self.columns, &kept);
         let renumber = |id: &mut ValueId| {
@@ -189,6 +203,7 @@ impl Function {
     pub fn prune_blocks(&mut self) {
         let mut kept = BlockOrder::of(self).blocks;
         kept.sort_unstable();
+        self.inlining_glue = Default::default();
         let renumbered =
             |block: BlockId| BlockId::new(kept.binary_search(&block).unwrap_or_default());
         for block in &kept {

@@ -14,6 +14,11 @@ use std::time::Instant;
 const ENVIRONMENT_SHRINKING_STEPS: u64 = 10 * MILLISECOND;
 /// The solver's budget for one shrunk input. It is too small to start Z3, which is not worth it.
 const SHRUNK_INPUT_STEPS: u64 = 5 * MILLISECOND;
+/// For making the memory of a counterexample easier to read, in at most [`MOST_TIDYING_MOVES`].
+const TIDYING_STEPS: u64 = 200 * MILLISECOND;
+const MOST_TIDYING_MOVES: usize = 16;
+/// The solver's budget for one tidier input.
+const TIDIER_INPUT_STEPS: u64 = 50 * MILLISECOND;
 
 type Judge<'j> = &'j mut dyn FnMut(&[Scalar], &Environment) -> Judgement;
 
@@ -107,10 +112,11 @@ impl Validation<'_> {
         match self.replay(&candidate) {
             Replay::Confirmed(found) if is_wanted && self.is_new(&candidate.input) => {
                 let smallest = self.shrink(&candidate, &found);
+                let tidiest = self.tidy(smallest.as_ref().unwrap_or(&found));
                 // A simpler input may fail in a way that the real bytes do not show.
-                let mut both = smallest.into_iter().chain([*found]);
+                let mut all = tidiest.into_iter().chain(smallest).chain([*found]);
                 if let Some(found) =
-                    both.find(|it| !self.pair.is_machine_code() || self.stands_on_real_bytes(it))
+                    all.find(|it| !self.pair.is_machine_code() || self.stands_on_real_bytes(it))
                 {
                     self.counterexamples.push(found);
                     self.refuted_by.get_or_insert(rung);
@@ -175,6 +181,52 @@ impl Validation<'_> {
         }
         match self.replay(&smaller) {
             Replay::Confirmed(counterexample) => Some(*counterexample),
+            _ => None,
+        }
+    }
+
+    /// A counterexample of the same kind with ordinary buffers and small objects, if `found` lacks
+    /// them. It is replayed too.
+    fn tidy(&self, found: &Counterexample) -> Option<Counterexample> {
+        if !self.model.is_untidy(found) {
+            return None;
+        }
+        let budget = self
+            .budget
+            .counted(TIDYING_STEPS.min(self.budget.left() / 2));
+        let given = Candidate {
+            environment: found.environment.clone(),
+            ..found.input.clone().into()
+        };
+        let tidiest = self.model.judging(&budget, |judge| {
+            let mut accept = |proposal: Candidate| {
+                if !self.is_new(&proposal.input) {
+                    return None;
+                }
+                match judge(&proposal.input, &proposal.environment) {
+                    Judgement::Violated(kind) if kind == found.kind => Some(proposal),
+                    Judgement::Suspect(_) if !found.source_enumerated => {
+                        let budget = budget.counted(TIDIER_INPUT_STEPS);
+                        match self
+                            .smt
+                            .decide_input(&proposal.input, &budget, &mut Stats::default())
+                        {
+                            SmtAnswer::Refuted(candidate) => Some(candidate),
+                            _ => None,
+                        }
+                    }
+                    _ => None,
+                }
+            };
+            let next =
+                |candidate: &Candidate| self.model.find_tidier(candidate, &budget, &mut accept);
+            std::iter::successors(Some(given), next)
+                .skip(1)
+                .take(MOST_TIDYING_MOVES)
+                .last()
+        })?;
+        match self.replay(&tidiest) {
+            Replay::Confirmed(tidy) if tidy.kind == found.kind => Some(*tidy),
             _ => None,
         }
     }

@@ -291,7 +291,9 @@ impl Validation<'_> {
     }
 
     fn model_report(&self) -> Option<RungReport> {
-        let of_runs = self.model_result().map(ModelResult::report);
+        let of_runs = self
+            .model_result()
+            .map(|result| result.report(self.counterexamples.first()));
         let (outcome, detail) = match (&of_runs, self.counterexamples.first()) {
             (Some(report), _) if report.outcome == Outcome::Refuted || report.exhaustive => {
                 return of_runs;

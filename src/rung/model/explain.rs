@@ -125,14 +125,16 @@ fn is_passed_on(function: &Function, id: ValueId) -> bool {
     ) && !function.originals.contains_key(&id)
 }
 
-/// Whether a step only joins an inlined body to its caller.
+/// Whether a step is none of the user's, and only serves those that are.
 fn is_glue(function: &Function, place: Place) -> bool {
     let glue = &function.inlining_glue;
     match place {
+        Place::Terminator(block) if glue.added_terminators.contains(&block) => true,
         Place::Terminator(block) => match function.blocks[block].terminator {
             Terminator::Jump(to) => glue.jump_targets.contains(&to),
             _ => false,
         },
+        Place::Value(id) if glue.helpers.contains(&id) => true,
         Place::Value(id) => match &function.values[id].definition {
             Definition::Memory(check) if matches!(check.op, MemoryOp::Violation(_)) => true,
             Definition::Phi(..) => glue.result_phis.contains(&id),
@@ -145,38 +147,24 @@ fn is_glue(function: &Function, place: Place) -> bool {
     }
 }
 
-/// The run in terms of the instructions that the user wrote. The body of a library function becomes
-/// one step, which carries anything that went wrong or was chosen inside it.
-pub fn as_written(function: &Function, trace: &[TraceStep]) -> Vec<TraceStep> {
-    let mut written = Vec::new();
-    // The library call that is being run, as one step.
-    let mut open = None;
-    for traced in trace {
-        let id = if let Place::Value(id) = traced.place {
-            Some(id)
-        } else {
-            None
-        };
-        if let Some(call) = id.and_then(|id| function.expanded_from.get(&id)) {
-            open.get_or_insert(TraceStep {
-                place: Place::Value(*call),
-                value: None,
-                cause: None,
-                choice: None,
-                draws: Vec::new(),
-                ..*traced
-            });
-        }
-        let Some(call) = &mut open else {
-            if traced.cause.is_some() || !is_glue(function, traced.place) {
-                written.push(traced.clone());
-            }
-            continue;
-        };
-        (call.accesses, call.events) = (traced.accesses, traced.events);
+/// Makes one step of `call` and the `parts` that spell out its meaning. It carries anything that
+/// went wrong or was chosen among them.
+fn merged(function: &Function, call: ValueId, parts: &[TraceStep]) -> TraceStep {
+    let mut step = TraceStep {
+        place: Place::Value(call),
+        value: None,
+        cause: None,
+        choice: None,
+        draws: Vec::new(),
+        ..parts[parts.len() - 1]
+    };
+    // What follows a call that stays, such as `llvm.objectsize`, computes the result that is used.
+    let stays = matches!(function.values[call].definition, Definition::Call(_));
+    let mut has_run = false;
+    for part in parts {
         // Undefined behaviour ends the run, and outweighs any poison before it.
-        if traced.cause.is_some() && (call.cause.is_none() || traced.value.is_none()) {
-            call.cause = traced.cause.clone().map(|cause| match cause.reason {
+        if part.cause.is_some() && (step.cause.is_none() || part.value.is_none()) {
+            step.cause = part.cause.clone().map(|cause| match cause.reason {
                 Reason::FALSE_BUNDLE => Cause {
                     reason: Reason::Sentence("not all of the bytes can be read"),
                     ..cause
@@ -184,24 +172,58 @@ pub fn as_written(function: &Function, trace: &[TraceStep]) -> Vec<TraceStep> {
                 _ => cause,
             });
         }
-        if id.is_some_and(|id| matches!(function.values[id].definition, Definition::Freeze(_))) {
-            call.choice = Some("C leaves the exact value open");
-        }
-        if traced.place == call.place {
-            let is_zero = traced
-                .value
-                .iter()
-                .flat_map(|value| value.set.defined())
-                .flatten()
-                .any(|bits| bits.is_zero());
-            call.value = traced.value.clone();
-            if is_zero {
-                call.choice = None;
-            }
-            written.extend(open.take());
+        let Some(value) = part.value_id().map(|id| &function.values[id]) else {
+            continue;
+        };
+        if part.place == step.place {
+            let mut lanes = part.value.iter().flat_map(|it| it.set.defined()).flatten();
+            let is_zero = lanes.any(|bits| bits.is_zero());
+            step.choice = part.choice.or(step.choice.filter(|_| !is_zero));
+            step.value.clone_from(&part.value);
+            has_run = true;
+        } else if has_run && stays && value.ty == function.values[call].ty {
+            step.value.clone_from(&part.value);
+        } else if !has_run && matches!(value.definition, Definition::Freeze(_)) {
+            step.choice = Some("C leaves the exact value open");
         }
     }
-    written.extend(open);
+    step
+}
+
+/// The run in terms of the instructions that the user wrote. The body of a library function or of
+/// an intrinsic becomes one step.
+pub fn as_written(function: &Function, trace: &[TraceStep]) -> Vec<TraceStep> {
+    let whole = |step: &TraceStep| function.expanded_from.get(&step.value_id()?).copied();
+    let mut written = Vec::new();
+    let mut rest = trace;
+    while let [first, later @ ..] = rest {
+        // Parts may come before the instruction that they belong to, or after it.
+        let follows = later.first().and_then(whole);
+        let call = whole(first).or(follows.filter(|call| first.place == Place::Value(*call)));
+        let Some(call) = call else {
+            // The last step says how the run ends.
+            if first.cause.is_some() || later.is_empty() || !is_glue(function, first.place) {
+                written.push(first.clone());
+            }
+            rest = later;
+            continue;
+        };
+        let belongs = |step: &&TraceStep| match whole(step) {
+            Some(other) => other == call,
+            None => step.place == Place::Value(call) || is_glue(function, step.place),
+        };
+        let mut count = rest.iter().take_while(belongs).count();
+        // What follows the call's own step, and is not a part of it, serves the next instruction.
+        let is_part = |step: &TraceStep| whole(step).is_some() || step.place == Place::Value(call);
+        if rest[..count]
+            .iter()
+            .any(|step| step.place == Place::Value(call))
+        {
+            count = 1 + rest[..count].iter().rposition(is_part).unwrap_or(0);
+        }
+        written.push(merged(function, call, &rest[..count]));
+        rest = &rest[count..];
+    }
     written
 }
 
@@ -256,9 +278,10 @@ pub fn steps(
     }
     let skipped = lines.len().saturating_sub(2 * SHOWN_AT_EACH_END);
     let (start, end) = lines.split_at(lines.len().min(SHOWN_AT_EACH_END));
+    let written = function.as_written();
     let described = |line: &Line<'_>| match line {
-        Line::Shown(traced) => step(function, traced, pointer),
-        Line::Omitted(omission) => Step::new(&omission_text(function, omission)),
+        Line::Shown(traced) => step(function, &written, traced, pointer),
+        Line::Omitted(omission) => Step::new(&omission_text(&written, omission)),
     };
     let mut steps: Vec<_> = start.iter().map(described).collect();
     if skipped > 0 {
@@ -275,17 +298,23 @@ pub fn steps(
     steps
 }
 
-fn step(function: &Arc<Function>, traced: &TraceStep, pointer: Namer<'_>) -> Step {
+/// `written` is [`Function::as_written`] of `function`.
+fn step(
+    function: &Arc<Function>,
+    written: &Function,
+    traced: &TraceStep,
+    pointer: Namer<'_>,
+) -> Step {
     let (text, ty) = match traced.place {
         Place::Value(id) if is_passed_on(function, id) => {
-            let passed = function.operand_text(function.values[id].definition.operands()[0]);
+            let passed = written.operand_text(function.values[id].definition.operands()[0]);
             (
                 format!("{} = {passed}", function.operand_text(id)),
                 &function.values[id].ty,
             )
         }
-        Place::Value(id) => (function.instruction_text(id), &function.values[id].ty),
-        Place::Terminator(block) => (function.terminator_text(block), &function.result),
+        Place::Value(id) => (written.instruction_text(id), &function.values[id].ty),
+        Place::Terminator(block) => (written.terminator_text(block), &function.result),
         Place::Entry => ("(entry)".into(), &function.result),
     };
     let mut step = Step::new(&text);

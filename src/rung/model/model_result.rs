@@ -4,7 +4,7 @@
 //! that the counts can be compared with those of compiled code.
 
 use super::judge::{Judge, Judgement};
-use crate::rung::evidence::{Candidate, Input, Kind, Outcome, Rung, RungReport};
+use crate::rung::evidence::{Candidate, Counterexample, Input, Kind, Outcome, Rung, RungReport};
 use crate::runtime::budget::Exhausted;
 use std::collections::BTreeMap;
 
@@ -29,6 +29,10 @@ pub struct ModelResult {
     pub covers_domain: bool,
 }
 
+fn is_plain(input: &Input) -> bool {
+    input.iter().all(|lane| lane.int().is_some())
+}
+
 impl ModelResult {
     /// Judges one input, and keeps it as a candidate while there are fewer than `wanted`.
     pub(super) fn add(
@@ -38,7 +42,7 @@ impl ModelResult {
         wanted: usize,
     ) -> Result<(), Exhausted> {
         let judgement = judge.judge(&input)?;
-        let is_plain = input.iter().all(|lane| lane.int().is_some());
+        let is_plain = is_plain(&input);
         self.inputs += u64::from(is_plain);
         // The calls and stores of a function constrain the target even if it returns poison.
         let allows_anything = if judge.env.is_some() {
@@ -87,7 +91,8 @@ impl ModelResult {
         self.covers_domain && self.undecided == 0 && self.candidates.is_empty()
     }
 
-    pub fn report(&self) -> RungReport {
+    /// `shown` is the counterexample that the user is given, if there is one.
+    pub fn report(&self, shown: Option<&Counterexample>) -> RungReport {
         let violations = self.violations.values().sum();
         let inputs = RungReport::inputs_text(self.inputs, self.exhaustive);
         let (outcome, detail) = match Vec::from_iter(self.violations.keys())[..] {
@@ -107,12 +112,19 @@ impl ModelResult {
                 )
             }
             [] if let Some(candidate) = self.candidates.first() => {
-                let cause = if candidate.environment.undef.is_some() {
+                // Shrinking may have taken the poison or the undef out of the candidate.
+                let (input, environment) = match shown {
+                    Some(shown) => (&shown.input, &shown.environment),
+                    None => (&candidate.input, &candidate.environment),
+                };
+                let cause = if environment.undef.is_some() {
                     "undef in memory or from a callee"
-                } else if candidate.input.iter().all(|lane| lane.int().is_some()) {
+                } else if !is_plain(input) {
+                    "a poison or undef argument"
+                } else if is_plain(&candidate.input) {
                     "an input from a directed search"
                 } else {
-                    "a poison or undef argument"
+                    "the input shown"
                 };
                 (
                     Outcome::Refuted,

@@ -212,6 +212,11 @@ impl Splice<'_> {
             }
             caller.originals.insert(copies[*id], original);
         }
+        let helpers = body.inlining_glue.helpers.iter();
+        caller
+            .inlining_glue
+            .helpers
+            .extend(helpers.map(|id| copies[*id]));
         for (id, line) in &body.lines {
             caller.lines.insert(copies[*id], line.clone());
         }

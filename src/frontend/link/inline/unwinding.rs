@@ -45,6 +45,7 @@ pub fn redirect(function: &mut Function, entry: BlockId, after: BlockId, pad: Bl
                 pad
             } else {
                 let (cleanup, exception) = add_pad_like(function, landing);
+                function.inlining_glue.written_blocks.insert(cleanup, pad);
                 resumes.push((cleanup, exception));
                 cleanup
             };
@@ -61,10 +62,14 @@ pub fn redirect(function: &mut Function, entry: BlockId, after: BlockId, pad: Bl
     // A `resume` joins the handler after its `landingpad`. The values before that keep their ids,
     // as phis of the join.
     let handler = function.split_block(pad, head.len());
+    function.inlining_glue.jump_targets.insert(handler);
     for (at, &id) in head.iter().enumerate() {
         let value = function.values[id].clone();
+        let written = function.inlining_glue.written_definitions.entry(id);
+        written.or_insert(value.definition.clone());
         let on_landing = function.add_value(function.names[id].clone(), value.ty, value.definition);
         function.blocks[pad].body[at] = on_landing;
+        function.inlining_glue.helpers.insert(on_landing);
         let resumed = resumes
             .iter()
             .map(|&(from, exception)| (from, incoming.get(at).copied().unwrap_or(exception)));

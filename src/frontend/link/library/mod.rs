@@ -20,7 +20,7 @@ mod names;
 mod output;
 mod specialised;
 
-pub use names::{builtin_name, is_deferrable, is_folded, is_only_replaced};
+pub use names::{builtin_name, is_deferrable, is_folded, is_only_replaced, written_callee};
 pub use output::has_replaced_nothing;
 
 use super::deferral::Deferral;
@@ -143,7 +143,14 @@ pub fn inline_body(
     direction: Direction,
 ) -> Vec<ValueId> {
     let first_added = function.values.len();
+    // This will hold what follows the call, and the body's blocks come after it.
+    let rest = function.blocks.next_idx();
     let calls = inline::splice(function, id, body, direction);
+    for block in function.blocks.indices() {
+        if function.written_block(block) > rest {
+            function.inlining_glue.added_terminators.insert(block);
+        }
+    }
     let outermost = function.expanded_from.get(&id).copied().unwrap_or(id);
     for added in function.values.indices().skip(first_added) {
         function.expanded_from.insert(added, outermost);

@@ -127,3 +127,16 @@ pub fn builtin_name<'f>(function: &'f Function, call: &Call) -> Option<&'f str> 
         && !fn_attributes.contains(FnAttributes::NORETURN);
     is_builtin.then_some(&global.name)
 }
+
+/// A callee, with its `@`, by the name that the user knows it by. A call that is left in one of the
+/// bodies has [`INTERNAL_PREFIX`].
+pub fn written_callee(callee: &str) -> String {
+    let internal = callee
+        .strip_prefix("@\"")
+        .and_then(|name| name.strip_prefix(INTERNAL_PREFIX));
+    match internal.map(|name| name.trim_matches(['.', '"'])) {
+        Some("overflow") => "@__chk_fail".into(),
+        Some(name) => format!("@{name}"),
+        None => callee.into(),
+    }
+}

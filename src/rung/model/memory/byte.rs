@@ -71,7 +71,7 @@ impl Byte {
     }
 
     /// Encodes the byte as an answer of the environment. Anything but data becomes poison.
-    pub(super) fn to_answer(&self) -> u64 {
+    pub fn to_answer(&self) -> u64 {
         match self {
             Byte::Data(bits, provenance) => {
                 u64::from(*provenance) << PROVENANCE_SHIFT | u64::from(*bits)

@@ -1,7 +1,9 @@
 //! Replays a candidate from any rung. If the model agrees with it, both runs are traced and written
-//! down as a counterexample. `scene` describes its memory and calls.
+//! down as a counterexample. `scene` describes its memory and calls, and `tidy` proposes variants
+//! in which they are easier to read.
 
 mod scene;
+mod tidy;
 mod traced;
 
 use super::interpreter::Effort;
@@ -12,11 +14,13 @@ use super::{Model, explain, iterations};
 use crate::ir::{Pointer, Scalar, Side, ValueId};
 use crate::rung::evidence::{Behaviour, Candidate, Counterexample, Environment};
 use crate::runtime::budget::{Budget, Exhausted, Share};
-use scene::SceneBuilder;
+use scene::{Bound, SceneBuilder};
 use traced::Traced;
 
 /// The most starts and ends of objects that are tightened for a counterexample.
-const MOST_BOUNDS: usize = 16;
+const MOST_BOUNDS: usize = 64;
+/// How much room an object is given, in turn, if it needs more than its accesses and pointers show.
+const SLACK: [u64; 7] = [0, 8, 64, 1 << 9, 1 << 12, 1 << 16, 1 << 32];
 
 /// How much of the remaining budget each effort of a replay may use, in the order in which they are
 /// tried. The last effort, `Effort::THOROUGH`, gets all that is left.
@@ -262,18 +266,51 @@ fn tightened(
     let before = trace(judge, original)?;
     let bounds = SceneBuilder::new(judge, before.each_ref())?.tighter_bounds(original);
     let mut environment = original.clone();
-    for (question, addresses) in bounds.into_iter().take(MOST_BOUNDS) {
-        for address in addresses {
+    // The runs must be replayed once more.
+    let reserve = judge.budget.left() / 2;
+    for Bound {
+        question,
+        tightest,
+        given,
+    } in bounds.into_iter().take(MOST_BOUNDS)
+    {
+        let mut suffices = |slack: u64| {
+            let address = if tightest < given {
+                tightest + slack
+            } else {
+                tightest - slack
+            };
             let mut tighter = environment.clone();
             tighter.answers.insert(question.clone(), address.into());
-            let after = trace(judge, &tighter)?;
-            let is_unchanged = after
-                .iter()
-                .zip(&before)
-                .all(|(after, before)| after.is_like(before));
-            if is_unchanged && !judge.is_environment_inconsistent() {
+            let is_unchanged = judge.budget.left() > reserve
+                && trace(judge, &tighter).is_some_and(|after| {
+                    after
+                        .iter()
+                        .zip(&before)
+                        .all(|(after, before)| after.is_like(before))
+                })
+                && !judge.is_environment_inconsistent();
+            if is_unchanged {
                 environment = tighter;
-                break;
+            }
+            is_unchanged
+        };
+        let mut steps = SLACK
+            .into_iter()
+            .take_while(|slack| *slack < tightest.abs_diff(given));
+        let Some(mut enough) = steps.find(|slack| suffices(*slack)) else {
+            continue;
+        };
+        let mut too_little = SLACK
+            .into_iter()
+            .rfind(|slack| *slack < enough)
+            .unwrap_or(0);
+        while enough - too_little > 1 {
+            let middle = too_little.midpoint(enough);
+            if suffices(middle) {
+                enough = middle;
+            } else {
+                too_little = middle;
             }
         }
     }

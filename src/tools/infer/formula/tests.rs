@@ -93,3 +93,57 @@ fn a_condition_admits_just_the_points_that_its_lines_do() {
         );
     }
 }
+
+#[test]
+fn a_test_of_floats_admits_just_the_values_that_its_lines_do() {
+    let text =
+        ["src", "tgt"].map(|name| format!("define void @{name}(half %a) {{\n ret void\n}}\n"));
+    let case = Module::parse("empty.ll", text.concat())
+        .unwrap()
+        .cases()
+        .unwrap()
+        .remove(0);
+    let pair = case.pair().unwrap();
+    let budget = Budget::of_steps(u64::MAX);
+    let points = |first: u64| Points {
+        values: vec![(first..first + MOST_ROWS as u64).collect()],
+        widths: vec![vec![16; MOST_ROWS]],
+    };
+    let entries = Vocabulary::new(pair, &[0]).float_expressions(&points(0));
+    // These are %a, its two changes of sign, 0.0 and 1.0.
+    let [a, absolute, negated, zero, one] = [0, 1, 2, 3, 4].map(|at| &entries[at].expression);
+    for (test, number) in FloatTest::all().zip(0..) {
+        let all = match test.name() {
+            Some(_) => vec![([a, a], number % 2 == 0)],
+            None => vec![([absolute, one], false), ([zero, negated], true)],
+        };
+        for (operands, is_negated) in all {
+            let atom = Atom {
+                predicate: Predicate::Float(crate::ir::Format::Half, test),
+                operands: operands.map(Rc::clone),
+                is_negated,
+            };
+            let condition = Condition {
+                groups: vec![vec![atom]],
+                is_disjunction: false,
+            };
+            let mut functions = pair.functions().map(Clone::clone);
+            Lowering::new(&mut functions[0], &[0], "p").assume(&condition);
+            let written = case.rewritten(&functions).unwrap();
+            let table =
+                search::tabulate(written.pair().unwrap(), &[0], &Options::default(), &budget);
+            for (part, first) in table
+                .unwrap()
+                .chunks(MOST_ROWS)
+                .zip((0..).step_by(MOST_ROWS))
+            {
+                let valid = Rows::of(part.iter().map(|it| *it == Validity::Valid));
+                let text = condition.text(&["a".into()]);
+                assert!(
+                    valid == condition.evaluate(&points(first)).admitted,
+                    "{text} from {first}"
+                );
+            }
+        }
+    }
+}

@@ -8,9 +8,14 @@ use crate::rung::model::value::Set;
 use dashu_int::UBig;
 use smallvec::smallvec;
 
-/// Sizes to fall back on, since an attribute or an access that fails may need more of an object
-/// than was accessed.
-const LARGER_SIZES: [u64; 7] = [2, 4, 8, 16, 32, 64, 4096];
+/// The start or the end of an object, which may be able to move inwards.
+pub struct Bound {
+    pub question: Question,
+    /// As far as the accesses and the pointers of the runs allow. An attribute, or an instruction
+    /// that fails, may need more room.
+    pub tightest: u64,
+    pub given: u64,
+}
 
 /// Whether the rule, when it is broken by a pointer, depends on the bits of the address.
 fn depends_on_address(reason: Reason) -> bool {
@@ -29,9 +34,8 @@ fn has_cause_in_address(executed: &Executed<'_>) -> bool {
 }
 
 impl SceneBuilder<'_> {
-    /// The questions in `environment` for the starts and the ends of objects, each with tighter
-    /// answers to try in turn.
-    pub fn tighter_bounds(&self, environment: &Environment) -> Vec<(Question, Vec<u64>)> {
+    /// The starts and the ends in `environment` that leave room which the runs do not seem to use.
+    pub fn tighter_bounds(&self, environment: &Environment) -> Vec<Bound> {
         let pointers: Vec<Pointer> = self
             .executed()
             .filter_map(|executed| Some(executed.result()?.pointers(executed.ty())))
@@ -64,14 +68,18 @@ impl SceneBuilder<'_> {
                 .map(|record| record.pointer.address + record.size)
                 .chain(used)
                 .fold(least_start + 1, u64::max);
-            if least_start > range.start {
-                bounds.push((start, vec![least_start]));
+            for (question, tightest, given) in [
+                (start, least_start, range.start),
+                (end, least_end.min(range.end), range.end),
+            ] {
+                if tightest != given {
+                    bounds.push(Bound {
+                        question,
+                        tightest,
+                        given,
+                    });
+                }
             }
-            let mut ends = vec![least_end];
-            let larger = LARGER_SIZES.map(|size| least_start.saturating_add(size));
-            ends.extend(larger.into_iter().filter(|end| *end > least_end));
-            ends.retain(|end| *end < range.end);
-            bounds.push((end, ends));
         }
         bounds
     }

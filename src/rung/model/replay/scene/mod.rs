@@ -7,6 +7,8 @@ mod bounds;
 mod calls;
 mod contents;
 
+pub use bounds::Bound;
+
 use super::traced::Traced;
 use crate::ir::{ERRNO_OBJECT, Function, MemoryOp, Pointer, Side, Type, ValueId};
 use crate::rung::evidence::Topic;
@@ -134,7 +136,7 @@ impl<'s> SceneBuilder<'s> {
     fn local_name(&self, object: ObjectId) -> Option<String> {
         self.heaps.iter().find_map(|heap| {
             let allocation = heap.memory().allocation(object)?;
-            Some(heap.function().operand_text(allocation.by))
+            Some(heap.function().object_name(allocation.by))
         })
     }
 
@@ -208,7 +210,7 @@ impl<'s> SceneBuilder<'s> {
                 && let Some(mut lanes) = executed.result().and_then(Set::defined)
                 && lanes.all(UBig::is_zero)
             {
-                names.insert(executed.function.operand_text(executed.id));
+                names.insert(executed.function.object_name(executed.id));
             }
         }
         names.into_iter().collect()
@@ -356,11 +358,12 @@ impl<'s> SceneBuilder<'s> {
                 ..
             } => {
                 let scene::Place { block, offset } = self.place(place);
-
+                let target = self.function(Side::Target);
+                let instruction = target.written_instruction(instruction);
                 scene::Divergence::Claim {
                     block,
                     offset,
-                    instruction: self.function(Side::Target).instruction_text(instruction),
+                    instruction: target.as_written().instruction_text(instruction),
                     id: Some(instruction),
                     cause: cause.to_string(),
                 }
