@@ -182,6 +182,8 @@ pub struct Callee {
     /// Its position among the pair's callees, counted from 1.
     pub number: u32,
     pub name: String,
+    /// The name that the user knows it by, which differs for a part of a library function.
+    pub written_name: String,
     /// What the callee is known to do, going by the source.
     pub facts: CallAttributes,
     /// The source's calls of it differ in their attributes, and `facts` has only the common ones.

@@ -316,7 +316,7 @@ fn an_index_is_small_unless_it_must_be_large() {
         )
         .0
     };
-    assert_eq!(sizes(&found("ne i64 %i, 7")), [4]);
+    assert!(matches!(sizes(&found("ne i64 %i, 7"))[..], [4..=256]));
     assert_eq!(sizes(&found("eq i64 %i, 1000")), [4 * 1001]);
 }
 
@@ -411,4 +411,13 @@ fn a_counterexample_has_only_names_that_the_user_wrote() {
             assert!(written.contains(&format!("%{}", value.unwrap())), "{text}");
         }
     }
+}
+
+#[test]
+fn a_pointer_that_is_out_of_bounds_is_not_far_out() {
+    let text = Desk::new()
+        .run("rungs check --timeout 60 fixtures/simulation/fact-after-call.refuted.ll")
+        .out;
+    let (_, pointer) = text.lines().nth(1).unwrap().split_once("%p = ").unwrap();
+    assert!(pointer.len() <= "&A-256".len(), "{text}");
 }

@@ -46,6 +46,7 @@ pub fn assign(functions: &mut [Function; 2], pair: &Pair, follow: Follow, deferr
                     let callee = Callee {
                         number,
                         name: key.name.clone(),
+                        written_name: library::written_callee(&key.name),
                         facts,
                         is_indirect: called.is_none()
                             && matches!(call.form, CallForm::Function { .. }),

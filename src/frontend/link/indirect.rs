@@ -48,7 +48,8 @@ pub fn check_callees(function: &mut Function) {
                 .iter()
                 .filter_map(|name| function.position_of_global(name)),
         );
-        let mut b = Builder::before(function, id);
+        let (block, place) = function.locate(id).expect("a call is in a block");
+        let mut b = Builder::at(function, block, place);
         let mut differences = Vec::new();
         for at in listed {
             let address = b.global(at);
@@ -56,7 +57,6 @@ pub fn check_callees(function: &mut Function) {
         }
         let is_unlisted = b.fold(Op::And, &differences);
         let check = b.memory(MemoryOp::Violation(CAUSE), &[is_unlisted], Type::Void);
-        function.expanded_from.remove(&check);
         originals::record_check(function, check, id);
     }
 }

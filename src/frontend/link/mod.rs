@@ -36,7 +36,7 @@ mod vtables;
 
 pub use inline::{Follow, has_more_to_inline, inline_callees, with_bodies_of};
 pub use intrinsics::Lift;
-pub use library::{is_folded, written_callee};
+pub use library::is_folded;
 pub use prepare::prepared;
 
 use crate::ir::{Direction, Function, Global, Pair, Side};

@@ -7,7 +7,7 @@
 use crate::ir::{
     AddressSpace, Cell, FIRST_LOCAL, MemoryOp, Objects, Pointer, Scalar, Stride, Type,
 };
-use crate::rung::evidence::{Candidate, Counterexample, Environment, Question, Topic};
+use crate::rung::evidence::{CalleePart, Candidate, Counterexample, Environment, Question, Topic};
 use crate::rung::model::memory::{Byte, ENTRY, ObjectId, is_local};
 use crate::rung::model::{Model, random};
 use crate::runtime::budget::Budget;
@@ -32,6 +32,8 @@ enum Holder {
     Argument(usize),
     /// The questions for its bytes, the least significant first.
     Memory(Vec<Question>),
+    /// The question for a lane of the result of a call.
+    Result(Question),
 }
 
 #[derive(Clone)]
@@ -94,11 +96,36 @@ fn copy_bytes(
     environment.answers.extend(copies);
 }
 
+/// For a pointer that is far outside its object, an address that is just outside it.
+fn just_outside(environment: &Environment, pointer: Pointer, space: AddressSpace) -> Option<u64> {
+    let bound = |topic: Topic| {
+        environment
+            .answers
+            .get(&about(topic, pointer.object))
+            .map(number)
+    };
+    let (start, end) = (
+        bound(Topic::Start(space.number))?,
+        bound(Topic::End(space.number))?,
+    );
+    let address = pointer.address;
+    if start.saturating_sub(address) > NEAR {
+        Some(start - 1 - (start - 1 - address) % KEPT_ALIGNMENT)
+    } else if address.saturating_sub(end) > NEAR {
+        Some(end + 1 + (address - end - 1) % KEPT_ALIGNMENT)
+    } else {
+        None
+    }
+}
+
 impl Held {
     fn set(&self, candidate: &mut Candidate, new: Pointer) {
         let answers = &mut candidate.environment.answers;
         match &self.holder {
             Holder::Argument(lane) => candidate.input[*lane] = Scalar::Int(new.lane(self.space)),
+            Holder::Result(question) => {
+                answers.insert(question.clone(), new.lane(self.space));
+            }
             Holder::Memory(questions) => {
                 for (question, bits) in questions.iter().zip(new.address.to_le_bytes()) {
                     let byte = Byte::Data(bits, new.provenance());
@@ -175,6 +202,28 @@ impl<'a> Tidier<'a> {
             });
             rest = &rest[size..];
         }
+        // An answer does not say its type, so a wide number could be taken for a pointer.
+        let results = model.pair.functions().into_iter().flat_map(|function| {
+            function
+                .calls()
+                .flat_map(|(id, _)| function.values[id].ty.scalars())
+        });
+        if results
+            .filter(|ty| ty.width() > space.bits || ty.has_pointer())
+            .all(|ty| ty.space() == Some(space))
+        {
+            for (question, answer) in &candidate.environment.answers {
+                if matches!(question.0, Topic::Answer(CalleePart::Lane(_))) {
+                    let (holder, pointer) =
+                        (Holder::Result(question.clone()), Pointer::of(answer, space));
+                    pointers.push(Held {
+                        holder,
+                        pointer,
+                        space,
+                    });
+                }
+            }
+        }
         pointers.retain(|held| held.pointer.object != 0 && !is_local(held.pointer.object));
         Some(Tidier {
             model,
@@ -221,6 +270,10 @@ impl<'a> Tidier<'a> {
             if global.is_constant {
                 moves.push(to_new(&all, false, false));
             }
+        } else if let Some(near) =
+            just_outside(&self.candidate.environment, held.pointer, held.space)
+        {
+            moves.push(Move::ToAddress(held.clone(), near));
         } else if let Some(least) = all.iter().map(|it| it.pointer.address).min()
             && address - least > NEAR
         {
@@ -471,7 +524,8 @@ impl<'a> Tidier<'a> {
 }
 
 impl Model<'_> {
-    /// Whether it shows a large object, or an argument that points into a global.
+    /// Whether it shows a large object, or an argument that points into a global or far outside its
+    /// object.
     pub fn is_untidy(&self, found: &Counterexample) -> bool {
         let (Some(objects), Some(scene)) = (self.objects, &found.scene) else {
             return false;
@@ -484,11 +538,11 @@ impl Model<'_> {
             .zip(&found.input);
         scene.memory.iter().any(|object| object.size > Some(NEAR))
             || lanes.any(|(ty, lane)| {
-                let pointer = ty
-                    .space()
-                    .zip(lane.int())
-                    .map(|(space, bits)| Pointer::of(bits, space));
-                pointer.is_some_and(|pointer| objects.global(pointer.object).is_some())
+                ty.space().zip(lane.int()).is_some_and(|(space, bits)| {
+                    let pointer = Pointer::of(bits, space);
+                    objects.global(pointer.object).is_some()
+                        || just_outside(&found.environment, pointer, space).is_some()
+                })
             })
     }
 

@@ -2,8 +2,8 @@
 
 use crate::ir::Format;
 
-/// A float in at most 64 bits. A wider format keeps its high bits, and the lowest of those is set if
-/// any of the rest is. So the value keeps its sign and its class.
+/// A float in at most 64 bits. A wider format keeps its high bits, and the lowest of those is set
+/// if any of the rest is. So the value keeps its sign and its class.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Float {
     pub format: Format,

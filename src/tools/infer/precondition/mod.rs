@@ -3,7 +3,8 @@
 //!
 //! A *case* is a value for each of those arguments. `table` or `sample` says which cases are valid,
 //! `cover` guesses a condition that separates them, and `learn` refines the guess until it is
-//! proved. `evidence` divides the budget among these, and `restatement` says what a guess may not use.
+//! proved. `evidence` divides the budget among these, and `restatement` says what a guess may not
+//! use.
 
 mod cover;
 mod evidence;

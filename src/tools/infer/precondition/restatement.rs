@@ -1,5 +1,5 @@
-//! Finds the expressions by which a condition would only restate the rewrite. `%x s/ %y == %x u/ %y`
-//! is the weakest condition for `sdiv` to become `udiv`, and tells nobody anything.
+//! Finds the expressions by which a condition would only restate the rewrite. That the two
+//! quotients are equal is the weakest condition for `sdiv` to become `udiv`, and says nothing.
 
 use crate::ir::{Definition, Op, Pair, Side, ValueId};
 use crate::tools::infer::formula::{Expression, Vocabulary};

@@ -1,7 +1,6 @@
 //! Describes the calls of a counterexample.
 
 use super::SceneBuilder;
-use crate::frontend::link::written_callee;
 use crate::ir::{Call, CallForm, Side, Type, ValueId};
 use crate::rung::evidence::scene::{self, CallEnding, CallKind, Invocation, MadeBy};
 use crate::rung::model::memory::{EventId, ObjectId, is_local};
@@ -109,7 +108,7 @@ impl SceneBuilder<'_> {
             }
             Some(CallForm::Assembly { .. }) => (CallKind::Assembly, name.into()),
             Some(CallForm::Access { .. }) => (CallKind::Access, name.into()),
-            _ => (CallKind::Function, written_callee(name)),
+            _ => (CallKind::Function, event.callee.written_name.clone()),
         };
         Invocation {
             kind,
