@@ -1,5 +1,5 @@
-//! Takes the records of `diff`, `opt`, `review` and `merge`: applies buckets and the baseline, prints them,
-//! writes the reports, and works out the exit status.
+//! Takes the records of `diff`, `opt`, `review` and `merge`: applies buckets and the baseline,
+//! prints them, writes the reports, and works out the exit status.
 
 use super::Failure;
 use super::repeat::RepeatCommand;

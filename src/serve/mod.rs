@@ -1,7 +1,8 @@
 //! `rungs serve`: a page on which to paste a pair or a test. The server keeps no state.
 //!
 //! Each request becomes one run of a rungs command in a process of its own, with the text as its
-//! standard input. So the page gives the verdicts of the command line, and a crash costs one request.
+//! standard input. So the page gives the verdicts of the command line, and a crash costs one
+//! request.
 //!
 //! | File | Job |
 //! |---|---|

@@ -1,4 +1,5 @@
-//! Builds as projects really have them: Cargo, launchers, LTO, and databases that were made for gcc.
+//! Builds as projects really have them: Cargo, launchers, LTO, and databases that were made for
+//! gcc.
 
 use crate::support::{Desk, run};
 use serde_json::json;

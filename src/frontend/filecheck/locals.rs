@@ -1,7 +1,7 @@
 //! Names the values, blocks and types that the variables of a function stand for.
 //!
-//! A line such as `[[R:%.*]] = add ...` defines its variable. Any other variable is first seen as an
-//! operand, and only its name says what it is: `update_test_checks.py` writes `[[X_Y:%.*]]` for
+//! A line such as `[[R:%.*]] = add ...` defines its variable. Any other variable is first seen as
+//! an operand, and only its name says what it is: `update_test_checks.py` writes `[[X_Y:%.*]]` for
 //! `%x.y`. A variable that fits no name, or several, leaves the function unread.
 
 use super::Unread;

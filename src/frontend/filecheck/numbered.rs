@@ -1,4 +1,5 @@
-//! The attribute groups and metadata nodes that lines mention by number. Only some tests define them.
+//! The attribute groups and metadata nodes that lines mention by number. Only some tests define
+//! them.
 
 use super::directives::{Block, Shape};
 use super::input::group_definition;
@@ -18,7 +19,8 @@ const EMPTY: [&str; 4] = ["invariant.group", "invariant.load", "nonnull", "nound
 /// The kinds that every vectoriser and unroller attaches for its own use.
 const LOOP_HINTS: [&str; 2] = ["llvm.loop", "llvm.access.group"];
 
-/// Something that the lines mention, and whose content they do not give. It is left out of the module.
+/// Something that the lines mention, and whose content they do not give. It is left out of the
+/// module.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum Unspelled {
     /// The lines claim something of this kind, and a proof without it says nothing of that.

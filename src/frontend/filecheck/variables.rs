@@ -134,7 +134,8 @@ impl<'i> Variables<'i> {
         STRING_OR_NUMBER.replace_all(text, renumbered).into()
     }
 
-    /// The text of a new variable. Its sigil, in `regex` or at the end of `before`, says what it is.
+    /// The text of a new variable. Its sigil, in `regex` or at the end of `before`, says what it
+    /// is.
     fn define(
         &mut self,
         name: &str,
@@ -165,7 +166,8 @@ impl<'i> Variables<'i> {
                 });
             }
             Some(sigil @ ("#" | "!")) => {
-                // Older generators write `!1` in a function, and `[[META1:![0-9]+]]` where it is defined.
+                // Older generators write `!1` in a function, and `[[META1:![0-9]+]]` where it is
+                // defined.
                 let literal = format!("{sigil}{}", name.trim_start_matches(char::is_alphabetic));
                 let number = self.renumbered.get(&literal).copied();
                 value += &number.unwrap_or_else(|| self.fresh_number()).to_string();

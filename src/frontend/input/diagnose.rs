@@ -36,7 +36,8 @@ pub fn explain(rejected: &Rejected, text: &str) -> String {
     }
 }
 
-/// Says that the input is too new, if the line that LLVM points at or the input's producer shows it.
+/// Says that the input is too new, if the line that LLVM points at or the input's producer shows
+/// it.
 fn newer_release(message: &str, text: &str) -> Option<String> {
     let line = message.lines().nth(1).unwrap_or_default();
     let code: String = line.split('"').step_by(2).collect();

@@ -139,7 +139,8 @@ impl Module {
         })
     }
 
-    /// Whether LLVM parses and verifies a text. This lowers nothing, and so is quicker than parsing.
+    /// Whether LLVM parses and verifies a text. This lowers nothing, and so is quicker than
+    /// parsing.
     pub(crate) fn verify(file: &str, text: &str) -> Result<(), InputError> {
         let text = text_of(file, text.as_bytes())?.unwrap_or_default();
         llvm::verify(&text).map_err(|rejected| InputError::invalid(file, &rejected, &text))

@@ -165,7 +165,7 @@ pub fn nameless_listing(text: &str) -> Result<String, Rejected> {
             .chain(blocks.iter().copied())
             .chain(function.parameters())
         {
-            value.rename("");
+            value.forget_name();
         }
     }
     Ok(module.listing())

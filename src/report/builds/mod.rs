@@ -1,4 +1,5 @@
-//! The results of `diff`, `opt`, `review` and `merge`: as text, as Markdown, as an HTML page, and as JUnit XML.
+//! The results of `diff`, `opt`, `review` and `merge`: as text, as Markdown, as an HTML page, and
+//! as JUnit XML.
 
 pub mod html;
 pub mod junit;

@@ -22,6 +22,7 @@ kinds! {
     is_access: LLVMIsALoadInst | LLVMIsAStoreInst;
     is_update: LLVMIsAAtomicRMWInst | LLVMIsAAtomicCmpXchgInst;
     is_aligned: is_access | is_update | LLVMIsAAllocaInst | LLVMIsAGlobalVariable | LLVMIsAFunction;
+    is_local_value: LLVMIsAArgument | LLVMIsABasicBlock | LLVMIsAInstruction;
     is_gep: LLVMIsAGetElementPtrInst | is_constant_gep;
 }
 
@@ -75,6 +76,9 @@ getters! {
             LLVMGetAttributesAtIndex(raw, index, found.as_mut_ptr());
             found.into_iter().map(|attribute| Attribute(attribute, PhantomData)).collect()
         }
+    }
+    is_local_value {
+        fn forget_name(raw) -> () { LLVMSetValueName2(raw, c"".as_ptr(), 0) }
     }
     LLVMIsABasicBlock {
         fn instructions(raw) -> Vec<Value<'m>> {

@@ -322,7 +322,8 @@ pub fn through_llc(modules: Vec<(String, Origin)>, llc: &Llc) -> Vec<Unit> {
 }
 
 /// The sources that paths stand for. Each path is a source file, a `compile_commands.json`, a
-/// `Cargo.toml`, or a folder with one of those two. Cargo gets `limit`, and builds in `build_folder`.
+/// `Cargo.toml`, or a folder with one of those two. Cargo gets `limit`, and builds in
+/// `build_folder`.
 pub fn project_at(paths: &[PathBuf], build_folder: &Path, limit: Duration) -> Project {
     let mut whole = Project::default();
     for path in paths {

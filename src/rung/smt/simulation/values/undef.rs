@@ -184,7 +184,8 @@ impl Simulator<'_> {
             }
         }
         let is_source = self.side == Side::Source;
-        // An operation that the source has made uninterpreted is matched only by the same in the target.
+        // An operation that the source has made uninterpreted is matched only by the same in the
+        // target.
         if rereads && !is_source && (!undef.source_rereads || self.settings.hints.merges_reads) {
             rereads = !self.are_never_undef(reads);
         }
