@@ -1,7 +1,7 @@
 //! `rungs check`: checks pairs of functions, and writes the files that were asked for.
 
 use super::repeat::RepeatCommand;
-use super::settings::{Allowed, ReviewFormat, Settings, positive};
+use super::settings::{Allowed, ResultFormat, Settings, positive};
 use super::terminal::{Terminal, file_stem, save};
 use super::unmatched::UnmatchedNames;
 use super::{Failure, status_of};
@@ -52,7 +52,7 @@ pub struct Check {
 struct Output {
     /// Text for people, one line of JSON for each pair, or Markdown for a pull request
     #[arg(long, default_value = "text")]
-    format: ReviewFormat,
+    format: ResultFormat,
     /// Let these verdicts exit with 0
     #[arg(long, value_delimiter = ',', value_name = "LIST")]
     allow: Vec<Allowed>,
@@ -116,7 +116,7 @@ impl Check {
             pin: output.pin.is_some(),
             repro: output.emit_repro.is_some(),
             queries: output.emit_smt.is_some(),
-            listing: output.format == ReviewFormat::Markdown,
+            listing: output.format == ResultFormat::Markdown,
         };
         files.widths = Vec::from_iter(widths.into_iter().flatten().collect::<BTreeSet<u32>>());
         // Writing the queries takes a second check.
@@ -133,7 +133,7 @@ impl Check {
             let report = &checked.report;
             summary.add(report);
             unmatched.see([&report.name, &report.target_name]);
-            if report.at_width.is_none() || output.format == ReviewFormat::Json {
+            if report.at_width.is_none() || output.format == ResultFormat::Json {
                 output.show(&terminal, &checked, progress.expected > 1)?;
             }
             if report.at_width.is_none() {
@@ -169,10 +169,10 @@ impl Check {
         };
         match output.format {
             _ if summary.total() < 2 && ended == Ended::Finished => {}
-            ReviewFormat::Text | ReviewFormat::Markdown => terminal.out(&format!("{closing}\n"))?,
-            ReviewFormat::Json => terminal.note(&closing),
+            ResultFormat::Text | ResultFormat::Markdown => terminal.out(&format!("{closing}\n"))?,
+            ResultFormat::Json => terminal.note(&closing),
         }
-        if output.format == ReviewFormat::Markdown {
+        if output.format == ResultFormat::Markdown {
             terminal.out(&RepeatCommand::default().footer())?;
         }
         Ok(status_of(ended, statuses))
@@ -215,10 +215,10 @@ impl Output {
         terminal.error_of(report);
         let gap = if is_one_of_many { "\n" } else { "" };
         match self.format {
-            ReviewFormat::Json => terminal.json(report),
+            ResultFormat::Json => terminal.json(report),
             _ if report.verdict == Verdict::Error => Ok(()),
-            ReviewFormat::Text => terminal.out(&(report::text(report) + gap)),
-            ReviewFormat::Markdown => {
+            ResultFormat::Text => terminal.out(&(report::text(report) + gap)),
+            ResultFormat::Markdown => {
                 terminal.out(&(markdown::report(report, listing.as_deref()) + gap))
             }
         }
@@ -227,12 +227,12 @@ impl Output {
     /// Prints the table of one pair at several widths, and returns their exit statuses. A width at
     /// which the pair has no form does not count, unless that is so at every width.
     fn close_table(&self, terminal: &Terminal, mut rows: Vec<Report>) -> std::io::Result<Vec<u8>> {
-        let table = if self.format == ReviewFormat::Markdown {
+        let table = if self.format == ResultFormat::Markdown {
             markdown::widths
         } else {
             report::widths::text
         };
-        if !rows.is_empty() && self.format != ReviewFormat::Json {
+        if !rows.is_empty() && self.format != ResultFormat::Json {
             terminal.out(&(table(&rows) + "\n"))?;
         }
         if rows.iter().any(|row| row.verdict != Verdict::Missing) {

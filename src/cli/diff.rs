@@ -7,11 +7,11 @@ use super::terminal::Terminal;
 use crate::frontend::input;
 use crate::report;
 use crate::tools::builds::compilers::compiler::{Compiler, Family};
-use crate::tools::builds::compilers::optimiser::LONGEST_PIPELINE;
 use crate::tools::builds::compilers::program::BadCommand;
 use crate::tools::builds::diff;
 use crate::tools::builds::faults::Injection;
-use crate::tools::builds::origins::{self, Unit};
+use crate::tools::builds::units::{self, Unit};
+use crate::tools::builds::{modules, project};
 use crate::tools::machine_files::header::Headers;
 use clap::Args;
 use std::path::{Path, PathBuf};
@@ -98,11 +98,11 @@ impl Diff {
         if let Some(gcc) = reference.as_ref().filter(|it| it.family == Family::Gcc) {
             return Err(BadCommand::GccAsReference(gcc.text()).into());
         }
-        let project = origins::project_at(&self.paths, build_folder, limit);
+        let project = project::project_at(&self.paths, build_folder, limit);
         for warning in &project.warnings {
             Terminal::default().note(&format!("warning: {}", report::inert(warning)));
         }
-        Ok(origins::from_sources(
+        Ok(units::from_sources(
             project.sources,
             [&old, &new],
             reference.as_ref(),
@@ -124,11 +124,11 @@ impl Diff {
                         return Err(input::unreadable(&path.display().to_string(), &cause).into());
                     }
                 }
-                if all.any(|path| origins::is_collection(path) != origins::is_collection(old)) {
+                if all.any(|path| modules::is_collection(path) != modules::is_collection(old)) {
                     return Err(Failure::NotTwoBuilds);
                 }
                 Ok((
-                    origins::from_files(old, new, self.reference.as_deref(), self.machine),
+                    units::from_files(old, new, self.reference.as_deref(), self.machine),
                     format!("{} against {}", old.display(), new.display()),
                 ))
             }
@@ -172,7 +172,7 @@ impl Diff {
             time_limit: if goes_by_passes {
                 TimeLimit {
                     checks: CHECKS_BY_PASSES,
-                    extra: LONGEST_PIPELINE,
+                    extra: self.run.compile_timeout,
                 }
             } else {
                 TimeLimit {

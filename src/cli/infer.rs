@@ -1,7 +1,7 @@
 //! `rungs infer` and `rungs generalize`.
 
 use super::repeat::RepeatCommand;
-use super::settings::{Prepared, ReviewFormat, Settings};
+use super::settings::{Prepared, ResultFormat, Settings};
 use super::terminal::{Terminal, save};
 use super::unmatched::UnmatchedNames;
 use super::{Failure, INFERENCE_STATUSES, status_of};
@@ -45,7 +45,7 @@ pub struct Pairs {
     func: Vec<String>,
     /// Text for people, one line of JSON for each pair, or Markdown for a pull request
     #[arg(long, default_value = "text")]
-    format: ReviewFormat,
+    format: ResultFormat,
     /// Write the pair here, with the answer or the first of several put into it
     #[arg(long, short, value_name = "FILE")]
     output: Option<PathBuf>,
@@ -64,18 +64,18 @@ impl Infer {
 
 fn show(
     terminal: &Terminal,
-    format: ReviewFormat,
+    format: ResultFormat,
     inference: &Inference,
     gap: &str,
 ) -> std::io::Result<()> {
     terminal.error_of(&inference.report);
     match format {
-        ReviewFormat::Json => terminal.json(inference),
+        ResultFormat::Json => terminal.json(inference),
         _ if inference.report.verdict == Verdict::Error => Ok(()),
-        ReviewFormat::Text => {
+        ResultFormat::Text => {
             terminal.out(&(gap.to_string() + &report::inference::text(inference)))
         }
-        ReviewFormat::Markdown => {
+        ResultFormat::Markdown => {
             terminal.out(&(gap.to_string() + &markdown::inference(inference)))
         }
     }
@@ -111,7 +111,7 @@ impl Pairs {
             })
         })?;
         terminal.clear();
-        if self.format == ReviewFormat::Markdown {
+        if self.format == ResultFormat::Markdown {
             terminal.out(&RepeatCommand::default().footer())?;
         }
         match (self.output, pair) {

@@ -5,7 +5,7 @@ use super::opt::save_pair;
 use super::sharded_run::{LongRun, Task, TimeLimit};
 use crate::tools::builds::compilers::llc;
 use crate::tools::builds::triage::reproduce::CHECKS_PER_REDUCTION;
-use crate::tools::builds::{diff, origins};
+use crate::tools::builds::{diff, modules, units};
 use clap::Args;
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -88,7 +88,7 @@ impl Llc {
         llc.time_limit = self.run.compile_timeout;
         let task = Task {
             subject: diff::Diff {
-                units: origins::through_llc(origins::modules_at(&self.paths), &llc),
+                units: units::through_llc(modules::modules_at(&self.paths), &llc),
                 injection: None,
                 goes_by_passes: false,
                 headers: Default::default(),

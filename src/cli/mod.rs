@@ -152,11 +152,13 @@ enum Failure {
         address: std::net::SocketAddr,
         cause: io::Error,
     },
+    #[error("a pass needs a file, and the built-in LLVM opens none; give --opt")]
+    PassNeedsFile,
     #[error("there was no function to check")]
     NothingChecked,
     #[error("{}: a report would be written over this input", .0.display())]
     Overwrites(PathBuf),
-    #[error("no module has a function named `{0}`")]
+    #[error("no function named `{0}` was found to check")]
     NoSuchFunction(String),
     #[error(transparent)]
     Command(#[from] BadCommand),

@@ -8,8 +8,8 @@ use crate::tools::builds::Record;
 use crate::tools::builds::compilers::opt_flags;
 use crate::tools::builds::compilers::optimiser::OptProgram;
 use crate::tools::builds::compilers::program::BadCommand;
+use crate::tools::builds::modules;
 use crate::tools::builds::opt::{self, CHECKS_FOR_ALL_PASSES};
-use crate::tools::builds::origins;
 use crate::tools::builds::triage::reproduce::CHECKS_PER_REDUCTION;
 use clap::Args;
 use rustix::process::{Resource, Rlimit, setrlimit};
@@ -81,7 +81,7 @@ impl Opt {
         let flags = opt_flags::from_command_line(&self.flags, || program.help())?;
         let task = Task {
             subject: opt::Opt::new(
-                origins::modules_at(&self.paths),
+                modules::modules_at(&self.paths),
                 self.passes.as_deref(),
                 program,
                 flags,
@@ -112,7 +112,14 @@ impl RunPasses {
             maximum: Some(0),
         };
         setrlimit(Resource::Nofile, none).map_err(std::io::Error::from)?;
-        let listing = llvm::run_as_opt(&module, &self.pipeline, &self.options)?;
+        let listing =
+            llvm::run_as_opt(&module, &self.pipeline, &self.options).map_err(|error| {
+                if error.to_string().contains("Too many open files") {
+                    Failure::PassNeedsFile
+                } else {
+                    error.into()
+                }
+            })?;
         Ok(std::io::Write::write_all(&mut std::io::stdout(), listing.as_bytes()).map(|()| 0)?)
     }
 }

@@ -3,7 +3,7 @@
 
 use super::Failure;
 use super::repeat::RepeatCommand;
-use super::settings::{Allowed, ReviewFormat};
+use super::settings::{Allowed, ResultFormat};
 use super::terminal::Terminal;
 use crate::proof::verdict::{self, Verdict};
 use crate::report;
@@ -40,7 +40,7 @@ pub struct TriageFlags {
 pub struct Outputs {
     /// Text for people, one line of JSON for each function, or Markdown for a pull request
     #[arg(long, default_value = "text")]
-    format: ReviewFormat,
+    format: ResultFormat,
     /// Let these verdicts exit with 0
     #[arg(long, value_delimiter = ',', value_name = "LIST")]
     allow: Vec<Allowed>,
@@ -271,14 +271,14 @@ impl ResultSink {
         self.terminal.error_of(&record.report);
         let is_error = record.report.verdict == Verdict::Error && record.report.reason.is_some();
         match self.outputs.format {
-            ReviewFormat::Json => {
+            ResultFormat::Json => {
                 if let Some(previous) = self.unprinted.replace(record.clone()) {
                     self.terminal.json(&previous)?;
                 }
             }
-            ReviewFormat::Markdown => self.comment.add(record),
-            ReviewFormat::Text if is_error && record.report.name.is_empty() => {}
-            ReviewFormat::Text => self.terminal.out(&report::builds::text(record))?,
+            ResultFormat::Markdown => self.comment.add(record),
+            ResultFormat::Text if is_error && record.report.name.is_empty() => {}
+            ResultFormat::Text => self.terminal.out(&report::builds::text(record))?,
         }
         self.terminal.advance(self.totals.total(), expected);
         Ok(())
@@ -302,17 +302,17 @@ impl ResultSink {
         }
         self.terminal.clear();
         match self.outputs.format {
-            ReviewFormat::Text => self.terminal.out(&format!(
+            ResultFormat::Text => self.terminal.out(&format!(
                 "{}{prefix}{}\n",
                 self.totals.preamble(),
                 self.totals
             ))?,
-            ReviewFormat::Markdown => {
+            ResultFormat::Markdown => {
                 let comment = self.comment.text(prefix, &self.totals, &self.errors);
                 self.terminal
                     .out(&(comment + &self.outputs.repeat.footer()))?
             }
-            ReviewFormat::Json => self.terminal.note(&format!("{prefix}{}", self.totals)),
+            ResultFormat::Json => self.terminal.note(&format!("{prefix}{}", self.totals)),
         }
         Ok(())
     }

@@ -3,7 +3,7 @@
 use super::Failure;
 use super::opt::opt_program;
 use super::sharded_run::{LongRun, Task, TimeLimit};
-use crate::tools::builds::origins;
+use crate::tools::builds::modules;
 use crate::tools::builds::review::{self, git};
 use clap::Args;
 use std::path::PathBuf;
@@ -16,8 +16,8 @@ const CHECKS_PER_FUNCTION: u32 = 5;
 #[derive(Args)]
 #[command(mut_arg("compile_timeout", |limit| limit.default_value("120")))]
 pub struct Review {
-    /// Tests, folders of them, unified diffs, - for standard input, or a git range such as
-    /// main...HEAD
+    /// Tests, folders of them, unified diffs, - for standard input, or a commit or a range of git,
+    /// such as main...HEAD
     #[arg(required = true, value_name = "PATH|RANGE")]
     paths: Vec<PathBuf>,
     /// The folder that a diff applies to, or the repository of a range
@@ -36,12 +36,15 @@ impl Review {
         let mut subject = review::Review::new(opt_program(self.opt.as_deref(), &self.run)?);
         for path in &self.paths {
             let text = path.to_string_lossy();
-            if git::is_range(&text) && !path.exists() {
-                let range = git::Range::resolve(&text, &self.tree)?;
+            if path != "-"
+                && !path.exists()
+                && let Some(range) =
+                    git::Range::resolve(&text, &self.tree, self.run.compile_timeout)?
+            {
                 self.run.repeat_with(&text, &range.by_hashes());
                 subject.add_touched(&text, range.touched_tests());
             } else {
-                for (name, origin) in origins::modules_at(std::slice::from_ref(path)) {
+                for (name, origin) in modules::modules_at(std::slice::from_ref(path)) {
                     subject.add_file(name, origin, &self.tree);
                 }
             }

@@ -21,7 +21,7 @@ pub enum Format {
 
 /// The formats of the commands whose results may go into a code review.
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
-pub enum ReviewFormat {
+pub enum ResultFormat {
     Text,
     Json,
     Markdown,

@@ -31,11 +31,12 @@ pub struct LongRun {
     /// Keep the result of each check in this folder, and use those that are there
     #[arg(long, value_name = "DIR")]
     cache: Option<PathBuf>,
-    /// Leave out the files and folders that match this glob, such as 'third_party' or '*_test.c';
+    /// Leave out the files and folders that match this glob, such as 'third_party';
     /// may be repeated
     #[arg(long, value_name = "PATTERN")]
     exclude: Vec<Pattern>,
-    /// Stop a compiler or an optimiser that takes longer than this on one file
+    /// Stop any program that rungs runs, such as a compiler, if it takes longer than this on one
+    /// file
     #[arg(long, default_value = "900", value_name = "SECONDS", value_parser = seconds)]
     pub compile_timeout: Duration,
     #[command(flatten)]

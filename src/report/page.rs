@@ -92,13 +92,7 @@ impl Card {
     /// A function of a test.
     pub fn of_record(record: &Record) -> Card {
         let report = &record.report;
-        let mut lines = vec![builds::remark(record)];
-        lines.extend(
-            record
-                .root_cause
-                .iter()
-                .map(|cause| format!("root cause: {}", builds::root_cause(cause))),
-        );
+        let mut lines = builds::explanation(record);
         lines.extend(
             report
                 .assumptions

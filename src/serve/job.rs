@@ -1,25 +1,33 @@
-//! What the page may ask for. Each job is a fixed command, and no text of a request is a path.
+//! What the page may ask for. Each question is a fixed command, and no text of a request is a path.
 
 use super::refusal::Refusal;
-use crate::frontend::filecheck;
-use crate::frontend::input::items::name_of;
+use crate::frontend::{filecheck, input};
 use crate::proof::verdict::Report;
 use crate::report::page::Card;
 use crate::tools::builds::compilers::run_lines;
 use crate::tools::builds::review::patch;
+use regex::Regex;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use std::sync::LazyLock;
 
-/// For a text that has neither a pair nor a `RUN:` line, as in `alive-tv`.
+/// For a text that has no `RUN:` line, as in `alive-tv`.
 const DEFAULT_PASSES: &str = "default<O2>";
+
+/// The longest pipeline or list of widths, in bytes.
+const LONGEST_OPTION: usize = 4096;
+
+/// Matches every text that defines a function of a pair. The server does not parse a request
+/// itself, since LLVM may crash on it.
+static PAIR: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r#"\bdefine\s[^@]*@"?(src|tgt)"#).expect("it is valid"));
 
 #[derive(Clone, Copy, Debug, Default, Deserialize, PartialEq)]
 #[serde(rename_all = "lowercase")]
-pub enum Question {
-    /// `Pair`, `Review` or `Opt`, by what the text has.
+enum Question {
+    /// Whatever the text has: its pairs and its `CHECK` lines, or else what passes make of it.
     #[default]
     Check,
-    Pair,
     Review,
     Opt,
     Flags,
@@ -46,6 +54,13 @@ pub struct Job {
     no_undef: bool,
 }
 
+/// One run of rungs, with the job's text as its standard input.
+pub struct Task {
+    pub arguments: Vec<String>,
+    /// Reads the JSON that it prints.
+    pub cards: fn(&str) -> Vec<Card>,
+}
+
 /// The lines that parse. The last of a command that was stopped may be cut short.
 fn parsed<T: DeserializeOwned>(printed: &str) -> Vec<T> {
     printed
@@ -54,88 +69,89 @@ fn parsed<T: DeserializeOwned>(printed: &str) -> Vec<T> {
         .collect()
 }
 
+fn pair_cards(printed: &str) -> Vec<Card> {
+    parsed(printed).iter().map(Card::of_pair).collect()
+}
+
+fn record_cards(printed: &str) -> Vec<Card> {
+    parsed(printed).iter().map(Card::of_record).collect()
+}
+
+fn inference_cards(printed: &str) -> Vec<Card> {
+    parsed(printed).iter().map(Card::of_inference).collect()
+}
+
+fn width_cards(printed: &str) -> Vec<Card> {
+    let reports: Vec<Report> = parsed(printed);
+    reports
+        .chunk_by(|first, second| first.name == second.name)
+        .map(Card::of_widths)
+        .collect()
+}
+
 impl Job {
     pub fn read(body: &[u8]) -> Result<Job, Refusal> {
-        let mut job: Job =
+        let job: Job =
             serde_json::from_slice(body).map_err(|error| Refusal::Malformed(error.to_string()))?;
         if patch::is_patch(job.text.as_bytes()) {
             return Err(Refusal::Patch);
         }
-        if [&job.passes, &job.widths]
-            .iter()
-            .any(|word| word.contains('\0') || word.len() > 4096)
-        {
-            return Err(Refusal::Malformed(
-                "the passes or the widths are too long, or hold NUL".into(),
-            ));
-        }
-        let has_run_lines = !run_lines::read(&job.text).is_empty();
-        if job.question == Question::Check {
-            let is_of_pair = |line: &str| {
-                name_of(line.trim_start())
-                    .is_some_and(|name| name.starts_with("src") || name.starts_with("tgt"))
-            };
-            let has_pair = job
-                .text
-                .lines()
-                .filter(|line| line.contains("define "))
-                .any(is_of_pair);
-            job.question = if !filecheck::prefixes_in(&job.text).is_empty() {
-                Question::Review
-            } else if has_pair {
-                Question::Pair
-            } else {
-                Question::Opt
-            };
-        }
-        if job.passes.trim().is_empty() && !has_run_lines {
-            job.passes = DEFAULT_PASSES.into();
+        for (name, option) in [("passes", &job.passes), ("widths", &job.widths)] {
+            if option.contains('\0') || option.len() > LONGEST_OPTION {
+                return Err(Refusal::BadOption(name, LONGEST_OPTION));
+            }
         }
         Ok(job)
     }
 
-    /// The arguments of rungs that say what is checked. The text is its standard input.
-    pub fn arguments(&self) -> Vec<String> {
-        let command = match self.question {
-            Question::Check | Question::Pair | Question::Widths => "check",
-            Question::Review => "review",
-            Question::Opt => "opt",
-            Question::Flags => "infer flags",
-            Question::Precondition => "infer precondition",
-            Question::Generalize => "generalize",
+    pub fn tasks(&self) -> Vec<Task> {
+        let task = |command: &str, option: Option<String>, cards| {
+            let words = command
+                .split(' ')
+                .chain(["-"])
+                .chain(self.no_undef.then_some("--undef=none"));
+            Task {
+                arguments: words.map(String::from).chain(option).collect(),
+                cards,
+            }
         };
-        let mut arguments: Vec<String> =
-            command.split(' ').chain(["-"]).map(String::from).collect();
-        match (self.question, self.passes.trim()) {
-            (Question::Widths, _) => arguments.push(format!("--widths={}", self.widths)),
-            (Question::Opt, passes) if !passes.is_empty() => {
-                arguments.push(format!("--passes={passes}"))
+        let text = input::plain_text(self.text.as_bytes());
+        let review = || task("review", None, record_cards);
+        let opt = || {
+            let passes = match self.passes.trim() {
+                "" => run_lines::read(&text).is_empty().then_some(DEFAULT_PASSES),
+                given => Some(given),
+            };
+            task(
+                "opt",
+                passes.map(|passes| format!("--passes={passes}")),
+                record_cards,
+            )
+        };
+        vec![match self.question {
+            Question::Check => {
+                let code: Vec<&str> = text
+                    .lines()
+                    .filter(|line| !line.trim_start().starts_with(';'))
+                    .collect();
+                let has_pair = PAIR.is_match(&code.join("\n"));
+                let mut tasks = Vec::from_iter(has_pair.then(|| task("check", None, pair_cards)));
+                tasks.extend((!filecheck::prefixes_in(&text).is_empty()).then(review));
+                if !tasks.is_empty() {
+                    return tasks;
+                }
+                opt()
             }
-            _ => {}
-        }
-        if self.no_undef {
-            arguments.push("--undef=none".into());
-        }
-        arguments
-    }
-
-    /// `printed` is the command's JSON.
-    pub fn cards(&self, printed: &str) -> Vec<Card> {
-        match self.question {
-            Question::Check | Question::Pair => parsed(printed).iter().map(Card::of_pair).collect(),
-            Question::Review | Question::Opt => {
-                parsed(printed).iter().map(Card::of_record).collect()
-            }
-            Question::Flags | Question::Precondition | Question::Generalize => {
-                parsed(printed).iter().map(Card::of_inference).collect()
-            }
-            Question::Widths => {
-                let reports: Vec<Report> = parsed(printed);
-                reports
-                    .chunk_by(|first, second| first.name == second.name)
-                    .map(Card::of_widths)
-                    .collect()
-            }
-        }
+            Question::Review => review(),
+            Question::Opt => opt(),
+            Question::Flags => task("infer flags", None, inference_cards),
+            Question::Precondition => task("infer precondition", None, inference_cards),
+            Question::Generalize => task("generalize", None, inference_cards),
+            Question::Widths => task(
+                "check",
+                Some(format!("--widths={}", self.widths)),
+                width_cards,
+            ),
+        }]
     }
 }

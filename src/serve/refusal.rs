@@ -20,6 +20,8 @@ pub enum Refusal {
     TooSlow,
     #[error("the request cannot be read: {0}")]
     Malformed(String),
+    #[error("the {0} must have at most {1} bytes, and no NUL")]
+    BadOption(&'static str, usize),
     #[error("this is a diff, and the page has no tree to apply it to; paste the whole test")]
     Patch,
     #[error("the server is busy; try again in a moment")]
@@ -37,7 +39,9 @@ impl Refusal {
             Refusal::NotJson => StatusCode::UNSUPPORTED_MEDIA_TYPE,
             Refusal::TooLarge(_) => StatusCode::PAYLOAD_TOO_LARGE,
             Refusal::TooSlow => StatusCode::REQUEST_TIMEOUT,
-            Refusal::Malformed(_) | Refusal::Patch => StatusCode::BAD_REQUEST,
+            Refusal::Malformed(_) | Refusal::BadOption(..) | Refusal::Patch => {
+                StatusCode::BAD_REQUEST
+            }
             Refusal::Busy => StatusCode::SERVICE_UNAVAILABLE,
             Refusal::System(_) => StatusCode::INTERNAL_SERVER_ERROR,
         }

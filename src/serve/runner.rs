@@ -1,7 +1,8 @@
 //! Runs the command of a job, within the limits on time, memory and requests at once.
 
-use super::job::Job;
+use super::job::{Job, Task};
 use super::refusal::Refusal;
+use crate::proof::verdict::Verdict;
 use crate::report::page::Card;
 use crate::runtime::processes;
 use rustix::process::{Pid, Signal, kill_process};
@@ -12,10 +13,10 @@ use std::path::Path;
 use std::time::Duration;
 use tokio::process::{Child, Command};
 use tokio::sync::Semaphore;
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout};
 
 /// The time that a command has to print what it has, once it is told to stop.
-const LAST_WORDS: Duration = Duration::from_secs(2);
+const TERM_GRACE: Duration = Duration::from_secs(2);
 
 /// The most bytes of a command's output that are read.
 const LARGEST_OUTPUT: u64 = 16 << 20;
@@ -36,11 +37,25 @@ pub struct Limits {
     pub waiting: usize,
 }
 
+/// Why the results of a task are not all that it should have.
+#[derive(Debug, thiserror::Error)]
+enum Problem {
+    #[error("The check was stopped at this server's limit of {0:?}, so results are missing.")]
+    Stopped(Duration),
+    #[error("The check was killed, so results are missing.")]
+    Killed,
+    #[error("The results are too large to show in full.")]
+    TooLarge,
+    /// An error of usage has no line of JSON, and this is its message.
+    #[error("There is no result: {0}")]
+    NoResult(String),
+}
+
 /// The body of a response.
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 pub struct Answer {
     /// What gives these results on the command line.
-    command: String,
+    commands: Vec<String>,
     cards: Vec<Card>,
     /// Why the cards are not all that was asked for.
     problem: Option<String>,
@@ -90,10 +105,10 @@ impl Runner {
     }
 
     /// It runs in an empty folder and has no `PATH`, so it finds no file and no compiler.
-    fn command(&self, job: &Job, folder: &Path) -> io::Result<Command> {
+    fn command(&self, task: &Task, folder: &Path) -> io::Result<Command> {
         let mut command = Command::new(std::env::current_exe()?);
         command
-            .args(job.arguments())
+            .args(&task.arguments)
             .args(["--format=json", "--jobs=1"])
             .arg(format!("--timeout={}", self.limits.pair_time.as_secs_f64()))
             .arg(format!("--memory={}", self.limits.memory))
@@ -111,15 +126,41 @@ impl Runner {
             .await
             .map_err(|_| Refusal::Busy)?;
 
+        let start = Instant::now();
+        let mut answer = Answer::default();
+        for task in job.tasks() {
+            let (cards, problem) = self
+                .run_task(&task, &job.text, time.saturating_sub(start.elapsed()))
+                .await?;
+            let words = ["rungs"]
+                .into_iter()
+                .chain(task.arguments.iter().map(String::as_str));
+            answer
+                .commands
+                .push(shlex::try_join(words).unwrap_or_default());
+            answer.cards.extend(cards);
+            answer.problem = answer
+                .problem
+                .or(problem.map(|problem| problem.to_string()));
+        }
+        Ok(answer)
+    }
+
+    async fn run_task(
+        &self,
+        task: &Task,
+        text: &str,
+        time: Duration,
+    ) -> io::Result<(Vec<Card>, Option<Problem>)> {
         let folder = tempfile::TempDir::with_prefix("rungs-")?;
         let [mut stdin, stdout, stderr] = [
             tempfile::tempfile()?,
             tempfile::tempfile()?,
             tempfile::tempfile()?,
         ];
-        stdin.write_all(job.text.as_bytes())?;
+        stdin.write_all(text.as_bytes())?;
         stdin.rewind()?;
-        let mut command = self.command(job, folder.path())?;
+        let mut command = self.command(task, folder.path())?;
         command
             .stdin(stdin)
             .stdout(stdout.try_clone()?)
@@ -128,37 +169,27 @@ impl Runner {
         let status = timeout(time, running.0.wait()).await.ok().transpose()?;
         if let Some(pid) = running.pid() {
             _ = kill_process(pid, Signal::TERM);
-            _ = timeout(LAST_WORDS, running.0.wait()).await;
+            _ = timeout(TERM_GRACE, running.0.wait()).await;
         }
         drop(running);
 
         let (printed, is_whole) = contents(stdout)?;
-        let cards = job.cards(&printed);
-        let problem = match status.map(|status| status.code()) {
-            None => Some(format!(
-                "The check was stopped at this server's limit of {time:?}, so results are missing."
-            )),
-            Some(None | Some(5..)) => Some("The check was killed, so results are missing.".into()),
-            _ if !is_whole => Some("The results are too large to show in full.".into()),
-            // An error of usage has no line of JSON.
-            _ if cards.is_empty() => Some(
+        let cards = (task.cards)(&printed);
+        let is_verdict = |code: i32| code <= Verdict::Conflict.exit_status().into();
+        let problem = match status {
+            None => Some(Problem::Stopped(self.limits.request_time)),
+            Some(status) if !status.code().is_some_and(is_verdict) => Some(Problem::Killed),
+            _ if !is_whole => Some(Problem::TooLarge),
+            _ if cards.is_empty() => Some(Problem::NoResult(
                 contents(stderr)?
                     .0
                     .lines()
                     .next()
-                    .unwrap_or("There is no result.")
+                    .unwrap_or_default()
                     .into(),
-            ),
+            )),
             _ => None,
         };
-        let arguments = job.arguments();
-        let words = ["rungs"]
-            .into_iter()
-            .chain(arguments.iter().map(String::as_str));
-        Ok(Answer {
-            command: shlex::try_join(words).unwrap_or_default(),
-            cards,
-            problem,
-        })
+        Ok((cards, problem))
     }
 }

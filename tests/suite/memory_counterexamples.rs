@@ -404,12 +404,13 @@ fn a_counterexample_has_only_names_that_the_user_wrote() {
         let text = Desk::new()
             .run(&format!("rungs check --timeout 60 fixtures/{name}"))
             .out;
-        for rest in text.split('%').skip(1) {
-            let value = rest
-                .split(|it: char| !it.is_alphanumeric() && !"._".contains(it))
-                .next();
-            assert!(written.contains(&format!("%{}", value.unwrap())), "{text}");
-        }
+        assert!(text.starts_with("refuted"), "{text}");
+        let name = regex::Regex::new(r"%[\w.]+").unwrap();
+        let known = Vec::from_iter(name.find_iter(&written).map(|it| it.as_str()));
+        assert!(
+            name.find_iter(&text).all(|it| known.contains(&it.as_str())),
+            "{text}"
+        );
     }
 }
 
@@ -419,5 +420,9 @@ fn a_pointer_that_is_out_of_bounds_is_not_far_out() {
         .run("rungs check --timeout 60 fixtures/simulation/fact-after-call.refuted.ll")
         .out;
     let (_, pointer) = text.lines().nth(1).unwrap().split_once("%p = ").unwrap();
-    assert!(pointer.len() <= "&A-256".len(), "{text}");
+    let offset = pointer.strip_prefix("&A").expect(&text);
+    assert!(
+        offset.is_empty() || offset.parse::<i64>().unwrap().abs() <= 256,
+        "{text}"
+    );
 }

@@ -18,8 +18,14 @@ fn a_cargo_project_is_compiled_with_its_dependencies() {
         format!("[package]\nname = \"{name}\"\nversion = \"0.1.0\"\nedition = \"2021\"\n{rest}")
     };
     let desk = Desk::new()
-        .with("p/Cargo.toml", manifest("p", "[dependencies]\nstep = { path = \"../step\" }\n"))
-        .with("p/src/lib.rs", "#[inline(never)]\npub fn next(x: u8) -> u8 { x.wrapping_add(step::STEP + cfg!(more) as u8) }\n")
+        .with(
+            "p/Cargo.toml",
+            manifest("p", "[dependencies]\nstep = { path = \"../step\" }\n"),
+        )
+        .with(
+            "p/src/lib.rs",
+            "pub fn next(x: u8) -> u8 { x.wrapping_add(step::STEP + cfg!(more) as u8) }\n",
+        )
         .with("step/Cargo.toml", manifest("step", ""))
         .with("step/src/lib.rs", "pub const STEP: u8 = 3;\n");
     for (flags, category) in [("", "identical"), ("--cfg more", "different")] {
@@ -86,7 +92,7 @@ fn folders_and_archives_of_lto_bitcode_are_modules() {
     ] {
         let ran = desk.run(&format!("rungs {command}"));
         assert!(
-            ran.status == status && ran.out.contains("half") && ran.out.contains("new compiler: "),
+            ran.status == status && ran.out.contains("half") && ran.out.contains("compiler: "),
             "{command}: {}{}",
             ran.out,
             ran.err

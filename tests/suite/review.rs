@@ -121,6 +121,11 @@ fn lines_that_are_not_a_whole_function_are_undecided_by_name_and_cost_no_other()
         ),
         ("-NEXT: ret i8 [[R]]", "no earlier line"),
         ("-NOT: add", "no instruction follows"),
+        (": exit: | -NEXT: ret i8 0", "may skip instructions"),
+        (
+            "-SAME: {{.*}}, i8 noundef %x) { | -NEXT: ret i8 0",
+            "only a part of a signature",
+        ),
         ("-NEXT: [[R:%.*]] = sub i8 %x, %y.0", "LLVM rejects"),
         (
             "-NEXT: [[R:%.*]] = load i8, ptr @new | -NEXT: ret i8 [[R]]",
@@ -201,8 +206,10 @@ fn an_attribute_is_a_claim_wherever_the_lines_spell_it() {
         category(&comment(wrong), "i8", &group(right)),
         "unsupported"
     );
-    // A group that the lines do not define claims nothing, and hides no claim that they do make.
-    assert_eq!(category("", "i8", ""), "equivalent");
+    // A group that the lines do not define may claim anything, and hides no claim that they do
+    // make.
+    assert_eq!(category("", "i8", ""), "unknown");
+    assert_eq!(category("", "i8", &group("noreturn {{.*}}")), "unknown");
     assert_eq!(category("", "noundef i8", ""), "different");
 }
 
@@ -271,11 +278,102 @@ fn a_global_and_a_callee_that_the_pass_adds_are_read() {
         )
     };
     assert_eq!(review(&test("hi", 1)).status, 0);
-    assert_ne!(review(&test("ho", 1)).named("f")["verdict"], "proved");
+    assert_eq!(review(&test("ho", 1)).named("f")["verdict"], "refuted");
     assert_eq!(
         review(&test("hi", 2)).named("count")["category"],
         "different"
     );
+}
+
+#[test]
+fn run_lines_share_a_result_only_if_all_that_a_function_names_is_the_same() {
+    let status = |second_flags: &str, second_lines: &str| {
+        let test = format!(
+            "; RUN: opt -S -p gvn %s | FileCheck %s --check-prefixes=CHECK,A -DN=1\n\
+             ; RUN: opt -S -p gvn %s -o %t.ll\n; RUN: llc %t.ll -o %t.s\n\
+             ; RUN: FileCheck %s --check-prefixes=CHECK,B {second_flags} < %t.ll\n\
+             %T = type {{ i8 }}\n@g = internal constant i8 1\ndeclare void @use(ptr, %T)\n{second_lines}\n\
+             define i8 @f(i8 %x) {{\n; CHECK-LABEL: @f(\n; CHECK-NEXT: defined:\n\
+             ; CHECK-NEXT: call void @use(ptr @g, %T zeroinitializer)\n\
+             ; CHECK-NEXT: [[R:%.*]] = shl i8 %x, [[N]]\n; CHECK-NEXT: ret i8 [[R]]\n  \
+             call void @use(ptr @g, %T zeroinitializer)\n  %r = mul i8 %x, 2\n  ret i8 %r\n}}\n"
+        );
+        let ran = review(&test);
+        (ran.status, ran.lines().len() > 1)
+    };
+    assert_eq!(status("-DN=1", "; B: %T = type { i8 }"), (0, false));
+    assert_eq!(status("-DN=2", ""), (1, true));
+    assert_eq!(
+        status("-DN=1", "; B: declare void @use(ptr, %T) noreturn"),
+        (1, true)
+    );
+    for lines in [
+        "; B: @g = internal constant i8 2",
+        "; B: %T = type { i16 }",
+        "; B-LABEL: {{.*}}use(\n; B-NEXT: ret void",
+    ] {
+        assert!(matches!(status("-DN=1", lines), (1 | 3, true)), "{lines}");
+    }
+}
+
+#[test]
+fn a_loop_whose_metadata_is_not_spelled_out_must_be_right_whatever_that_says() {
+    let category = |step: u8| {
+        let body = format!(
+            "br label %loop\nloop:\n%i = phi i8 [ 0, %entry ], [ %next, %loop ]\n%next = add i8 %i, {step}\n\
+             %done = icmp eq i8 %next, 7\nbr i1 %done, label %exit, label %loopMETADATA\nexit:\nret void"
+        );
+        let lines = body
+            .replace("METADATA", ", !llvm.loop [[LOOP0:![0-9]+]]")
+            .replace('\n', "\n; CHECK-NEXT: ");
+        let test = format!(
+            "define void @f() {{\n; CHECK-LABEL: @f(\n; CHECK-NEXT: entry:\n; CHECK-NEXT: {lines}\nentry:\n{}\n}}\n",
+            body.replace("METADATA", "")
+        );
+        review(&test).json()["category"].clone()
+    };
+    // An even step never reaches 7, so `mustprogress` would be false.
+    assert_eq!([category(1), category(2)], ["equivalent", "unknown"]);
+}
+
+#[test]
+fn a_patch_is_not_applied_by_a_guess_and_a_copy_hides_no_change() {
+    // The hunk only adds a line. At an offset it fits @b as not applied, and @a as applied.
+    let lines = |name: &str, extra: &str| {
+        format!(
+            "define void @{name}() {{\n; CHECK-LABEL: @{name}(\n;\n{extra}; CHECK-NEXT: ret void\n  ret void\n}}\n"
+        )
+    };
+    let extra = "; CHECK-NEXT: store i8 0, ptr null\n";
+    let patch =
+        format!("--- a/t.ll\n+++ b/t.ll\n@@ -10,2 +10,3 @@\n ;\n+{extra} ; CHECK-NEXT: ret void\n");
+    for (start, status) in [("", 1), ("; one line more\n", 2)] {
+        let desk = Desk::new()
+            .with(
+                "t.ll",
+                format!("{start}{}{}", lines("a", extra), lines("b", "")),
+            )
+            .with("p.diff", &patch);
+        assert_eq!(desk.run("rungs review p.diff").status, status, "{start}");
+    }
+
+    let desk = repository();
+    desk.run("cd r && git show main:test/t.ll > test/u.ll && git add . && git diff -C --cached main > ../copy.diff");
+    for tree in ["before", "r"] {
+        let ran = desk.run(&format!("grep -q '^copy to' copy.diff && rungs review copy.diff --tree {tree} --format json --func broken"));
+        let mut results = Vec::from_iter(
+            ran.lines()
+                .iter()
+                .map(|line| format!("{} {}", line["module"], line["category"])),
+        );
+        results.sort();
+        assert_eq!(
+            results,
+            [r#""test/t.ll" "different""#, r#""test/u.ll" "equivalent""#],
+            "{}",
+            ran.err
+        );
+    }
 }
 
 /// A repository whose second commit breaks one function, mends one, adds one, and changes one that
@@ -326,6 +424,9 @@ fn a_patch_or_a_range_selects_the_functions_and_says_which_were_wrong_before() {
         "diff -u before/test/t.ll r/test/t.ll | rungs review -",
         "rungs review main...fix --tree r",
         "cd r/test && rungs review 'HEAD^!'",
+        "cd r && git -c diff.mnemonicPrefix=true diff main | sed 's/$/  /' | tr '\\n' '\\r' | rungs review -",
+        "cd r && git -c user.name=a -c user.email=a@example.com commit -qm later --allow-empty && rungs review 'HEAD^^!'",
+        "cd r && rungs review fix~1",
     ] {
         let ran = desk.run(&format!("{command} --format json"));
         let expected = [
@@ -360,7 +461,7 @@ fn a_patch_that_does_not_fit_is_an_error_that_names_the_cause() {
         (
             "sed 's/^ define i8/ define i9/' fix.patch",
             "before",
-            "fits at no one place",
+            "does not apply",
         ),
         (
             "sed 's,/test/t.ll,/../new.ll,' fix.patch",

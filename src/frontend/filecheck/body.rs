@@ -1,11 +1,11 @@
 //! Puts the lines of one function or global together, or says why they are not all of it.
 
-use super::Unread;
+use super::IncompleteChecks;
 use super::directives::{Block, Kind, Shape};
 use super::header::{GROUP, Header};
 use super::input::Input;
 use super::locals;
-use super::numbered::{Needs, Unspelled};
+use super::numbered::{Unspelled, UsedDefinitions};
 use super::syntax;
 use super::variables::{WILDCARD, Written};
 
@@ -15,11 +15,13 @@ fn is_debug_record(line: &str) -> bool {
 }
 
 /// `line` if it has no wildcard. `number` is where it is in the test.
-fn exact(line: String, number: usize, written: &Written) -> Result<String, Unread> {
+fn exact(line: String, number: usize, written: &Written) -> Result<String, IncompleteChecks> {
     match &written.undefined {
         _ if !line.contains(WILDCARD) => Ok(line),
-        Some(undefined @ Unread::Undefined(at, _)) if *at == number => Err(undefined.clone()),
-        _ => Err(Unread::Wildcard(number)),
+        Some(undefined @ IncompleteChecks::Undefined(at, _)) if *at == number => {
+            Err(undefined.clone())
+        }
+        _ => Err(IncompleteChecks::Wildcard(number)),
     }
 }
 
@@ -56,33 +58,36 @@ fn instructions(
     block: &Block,
     written: &Written,
     original: &str,
-    needs: &mut Needs<'_>,
-) -> Result<Vec<String>, Unread> {
+    used: &mut UsedDefinitions<'_>,
+) -> Result<Vec<String>, IncompleteChecks> {
     let mut body = Vec::new();
     for (at, (line, text)) in block.lines.iter().zip(&written.lines).enumerate().skip(1) {
         // A blank line precedes a label, so the generator cannot use `-NEXT` there. A block that
-        // such a line skips is unreachable, or else a branch to it is invalid.
-        if line.kind != Kind::Next && !line.is_block_label() && text != "}" {
-            return Err(Unread::Gap(line.number));
+        // such a line skips is unreachable, or else a branch to it is invalid, unless it is the
+        // first.
+        let may_skip_blocks = at > 1 && (line.is_block_label() || text == "}");
+        if line.kind != Kind::Next && !may_skip_blocks {
+            return Err(IncompleteChecks::Gap(line.number));
         }
         if text == "}" && at + 1 == block.lines.len() || is_debug_record(text) {
             continue;
         }
         if syntax::callee(text) == Some("llvm.experimental.noalias.scope.decl")
-            && !needs.take_nodes(text)
+            && !used.take_nodes(text)
         {
-            needs.lacks(Unspelled::Metadata("alias.scope".into()));
+            used.lacks(Unspelled::Metadata("alias.scope".into()));
             continue;
         }
-        let mut text = needs.with_known_metadata(text);
+        let mut text = used.with_known_metadata(text);
         if let Some(group) = GROUP
             .find(&text)
             .filter(|group| !text[group.end()..].contains("\"("))
-            && needs.group(group.as_str().trim()).is_none()
+            && used.group(group.as_str().trim()).is_none()
         {
-            let known = original_group(&written.lines, at, original);
+            let known =
+                original_group(&written.lines, at, original).filter(|_| used.keeps_input_groups());
             if known.is_none() {
-                needs.lacks(Unspelled::CallAttributes(line.number));
+                used.lacks(Unspelled::CallAttributes(line.number));
             }
             text.replace_range(group.range(), known.unwrap_or_default());
         }
@@ -97,11 +102,11 @@ pub fn function(
     written: &Written,
     original: Option<&str>,
     input: &Input<'_>,
-    needs: &mut Needs<'_>,
-) -> Result<String, Unread> {
-    let header = Header::read(block, &written.lines[0], original, input, needs)?;
+    used: &mut UsedDefinitions<'_>,
+) -> Result<String, IncompleteChecks> {
+    let header = Header::read(block, &written.lines[0], original, input, used)?;
     let original = original.unwrap_or_default();
-    let body = instructions(block, written, original, needs)?;
+    let body = instructions(block, written, original, used)?;
     let function = locals::Function {
         parameters: &header.parameters,
         body: &body,
@@ -113,7 +118,7 @@ pub fn function(
     let mut text = header.text();
     if block.shape != Shape::Declaration {
         if body.is_empty() {
-            return Err(Unread::NoBody(block.lines[0].number));
+            return Err(IncompleteChecks::NoBody(block.lines[0].number));
         }
         text.extend(names.entry.iter().map(|label| format!("{label}:\n")));
         text.extend(body.iter().map(|line| format!("  {line}\n")));
@@ -127,13 +132,29 @@ pub fn global(
     block: &Block,
     written: &Written,
     input: &Input<'_>,
-    needs: &mut Needs<'_>,
-) -> Result<String, Unread> {
+    used: &mut UsedDefinitions<'_>,
+) -> Result<String, IncompleteChecks> {
     let line = exact(
-        needs.with_known_metadata(&written.lines[0]),
+        used.with_known_metadata(&written.lines[0]),
         block.lines[0].number,
         written,
     )?;
+    Ok(with_type_names(&line, written, input)? + "\n")
+}
+
+/// Whether a line about the rest of the module, such as a named type, says what the input does.
+pub fn repeats_input(written: &Written, input: &Input<'_>) -> bool {
+    let line = &written.lines[0];
+    let is_idle = line.starts_with("source_filename ") || *line == WILDCARD.to_string();
+    is_idle || with_type_names(line, written, input).is_ok_and(|line| input.has_line(&line))
+}
+
+/// Outside a function, a variable with `%` can only be a named type.
+fn with_type_names(
+    line: &str,
+    written: &Written,
+    input: &Input<'_>,
+) -> Result<String, IncompleteChecks> {
     let scope = locals::Function {
         parameters: "",
         body: &[],
@@ -141,5 +162,5 @@ pub fn global(
         original: "",
         types: &input.types,
     };
-    Ok(scope.names()?.apply(&line) + "\n")
+    Ok(scope.names()?.apply(line))
 }

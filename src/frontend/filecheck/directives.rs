@@ -4,10 +4,13 @@ use super::syntax::pattern;
 use indexmap::IndexSet;
 use regex::Regex;
 
-pattern!(FUNCTION_START, r"^\s*;+\s*([A-Za-z][\w-]*)-LABEL:");
+pattern!(
+    FUNCTION_START,
+    r"^\s*;+\s*([A-Za-z][\w-]*?)(?:-LABEL:|:\s*define )"
+);
 pattern!(
     NUMBERED,
-    r"^(attributes #|(\[\[\S*\]\]|!\S+) = (distinct )?!)"
+    r"^(attributes |(\[\[\S*\]\]|!\S+) = (distinct )?!)"
 );
 pattern!(GLOBAL, r"^(@\S*|\[\[\w+:@\S*\]\]) =");
 pattern!(
@@ -70,12 +73,13 @@ impl Line {
         let text = &self.text;
         Some(match self.kind {
             Kind::Same => return None,
+            _ if self.is_block_label() => return None,
             _ if text.starts_with("define") => Shape::Function,
             _ if text.starts_with("declare") => Shape::Declaration,
             _ if NUMBERED.is_match(text) => Shape::Numbered,
             _ if GLOBAL.is_match(text) => Shape::Global,
             _ if OTHER.is_match(text) => Shape::Other,
-            Kind::Label if !self.is_block_label() => Shape::Function,
+            Kind::Label => Shape::Function,
             _ => return None,
         })
     }
@@ -88,7 +92,8 @@ impl Block {
     }
 }
 
-/// The prefixes of the `-LABEL` lines, for a test that has no `RUN:` line to name them.
+/// The prefixes of the lines that start a function, for a test that has no `RUN:` line to name
+/// them.
 pub fn prefixes_in(test: &str) -> IndexSet<String> {
     let labels = test
         .lines()
@@ -153,6 +158,12 @@ pub fn blocks(test: &str, prefixes: &[String]) -> Vec<Block> {
                 [first] if line.kind == Kind::Same => first.text += &format!(" {}", line.text),
                 _ => block.lines.push(line),
             }
+        } else {
+            blocks.push(Block {
+                shape: Shape::Other,
+                attributes: None,
+                lines: vec![line],
+            });
         }
     }
     blocks

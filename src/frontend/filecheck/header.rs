@@ -1,12 +1,13 @@
 //! The signature of a function: what its first line spells out, and the rest from the input.
 
-use super::Unread;
+use super::IncompleteChecks;
 use super::directives::{Block, Shape};
 use super::input::Input;
-use super::numbered::{Needs, Unspelled};
+use super::numbered::{Unspelled, UsedDefinitions};
 use super::syntax::{self, STRING_ATTRIBUTE, pattern};
-use super::variables::WILDCARD;
+use super::variables::{PLACEHOLDER, WILDCARD};
 use crate::frontend::input::items::GLOBAL;
+use regex::Regex;
 
 pattern!(pub GROUP, r" #(\d+)");
 pattern!(STACK_ALIGNMENT, r"alignstack=(\d+)");
@@ -54,13 +55,14 @@ impl<'h> Parts<'h> {
     }
 }
 
-/// Whether a part of a line, such as `define {{.*}} i32`, has no word that the input's lacks.
-fn says_no_more(partial: &str, original: &str) -> bool {
-    let separators = [' ', ',', '(', ')', WILDCARD];
-    let known: Vec<&str> = original.split(separators).collect();
-    partial
-        .split(separators)
-        .all(|word| word.is_empty() || known.contains(&word))
+/// Whether the input's text for a part of the signature matches what a line has there, such as
+/// `define {{.*}} i32`. The line then says nothing new.
+fn matches(partial: &str, original: &str) -> bool {
+    let compact = |text: &str| text.split_whitespace().collect::<String>();
+    let pattern = regex::escape(&compact(&PLACEHOLDER.replace_all(partial, "\u{2}")))
+        .replace(WILDCARD, ".*")
+        .replace('\u{2}', r"[-\w.$]+");
+    Regex::new(&format!("^{pattern}$")).is_ok_and(|pattern| pattern.is_match(&compact(original)))
 }
 
 fn sorted_words(attributes: &str) -> Vec<String> {
@@ -79,33 +81,52 @@ impl Header {
         line: &str,
         original: Option<&str>,
         input: &Input<'_>,
-        needs: &mut Needs<'_>,
-    ) -> Result<Header, Unread> {
-        let line = needs.with_known_metadata(line);
+        used: &mut UsedDefinitions<'_>,
+    ) -> Result<Header, IncompleteChecks> {
+        let line = used.with_known_metadata(line);
         let spelled = Parts::of(&line);
         let original = original.and_then(|text| text.lines().next()).map(Parts::of);
-        let or_original = |is_whole: bool, part: fn(Parts<'_>) -> &str| match original {
-            _ if is_whole && !part(spelled).contains(WILDCARD) => Ok(part(spelled).to_string()),
-            Some(original) if says_no_more(part(spelled), part(original)) => {
-                Ok(part(original).into())
-            }
-            _ => Err(Unread::PartialSignature(block.lines[0].number)),
-        };
-        let has_start =
-            spelled.start.starts_with("define ") || spelled.start.starts_with("declare ");
+        let has_start = ["define ", "declare "]
+            .iter()
+            .any(|word| spelled.start.starts_with(word))
+            && !spelled.start.contains(WILDCARD);
+        let whole_parameters = spelled.parameters.filter(|text| !text.contains(WILDCARD));
         let is_last = spelled.end.ends_with('{') || block.shape == Shape::Declaration;
         let has_end = spelled.parameters.is_some() && is_last && !spelled.end.contains(WILDCARD);
+        // A line may begin and stop anywhere, so what it has of each end need only match a part.
+        let agrees = |original: &Parts<'_>| {
+            let parameters = original.parameters.unwrap_or_default();
+            let rest = match spelled.parameters {
+                Some(_) => original.end.to_string(),
+                None => format!("({parameters}){}", original.end),
+            };
+            (has_start || matches(&format!("{WILDCARD}{}", spelled.start), original.start))
+                && (whole_parameters.is_some()
+                    || spelled
+                        .parameters
+                        .is_none_or(|text| matches(text, parameters)))
+                && (has_end || matches(&format!("{}{WILDCARD}", spelled.end), &rest))
+        };
+        let is_whole = has_start && whole_parameters.is_some() && has_end;
+        let fallback = original.filter(agrees).or(is_whole.then_some(spelled));
+        let fallback = fallback.ok_or(IncompleteChecks::PartialSignature(block.lines[0].number))?;
         let mut header = Header {
-            start: or_original(has_start, |parts| parts.start)?,
-            name: original.unwrap_or(spelled).name.into(),
-            parameters: or_original(spelled.parameters.is_some(), |parts| {
-                parts.parameters.unwrap_or_default()
-            })?,
-            end: or_original(has_end, |parts| parts.end)?,
+            start: if has_start {
+                spelled.start
+            } else {
+                fallback.start
+            }
+            .into(),
+            name: fallback.name.into(),
+            parameters: whole_parameters
+                .or(fallback.parameters)
+                .unwrap_or_default()
+                .into(),
+            end: if has_end { spelled.end } else { fallback.end }.into(),
         };
         let original_group = original.and_then(|parts| GROUP.captures(parts.end));
         let original_attributes = original_group.map(|group| input.group(&group[1]));
-        header.settle_attributes(block, has_end, original_attributes, needs)?;
+        header.settle_attributes(block, has_end, original_attributes, used)?;
         Ok(header)
     }
 
@@ -116,17 +137,17 @@ impl Header {
         block: &Block,
         has_end: bool,
         original: Option<&str>,
-        needs: &mut Needs<'_>,
-    ) -> Result<(), Unread> {
+        used: &mut UsedDefinitions<'_>,
+    ) -> Result<(), IncompleteChecks> {
         let group = GROUP
             .find(&self.end)
             .filter(|_| has_end)
             .map(|group| group.as_str().trim());
-        let attributes = match (group.and_then(|key| needs.group(key)), &block.attributes) {
+        let attributes = match (group.and_then(|key| used.group(key)), &block.attributes) {
             (Some(defined), Some(comment))
                 if sorted_words(defined) != sorted_words(&comment.text) =>
             {
-                return Err(Unread::Contradiction(comment.number));
+                return Err(IncompleteChecks::Contradiction(comment.number));
             }
             (Some(_), _) => return Ok(()),
             // That line has no string attributes, such as the target's features.
@@ -138,8 +159,8 @@ impl Header {
             }
             (None, None) if group.is_none() => return Ok(()),
             (None, None) => {
-                if original.is_none() {
-                    needs.lacks(Unspelled::FunctionAttributes);
+                if original.is_none() || !used.keeps_input_groups() {
+                    used.lacks(Unspelled::FunctionAttributes);
                 }
                 original.unwrap_or_default().into()
             }

@@ -5,6 +5,7 @@ use crate::frontend::input::items::{items, name_of};
 use rustc_hash::FxHashMap;
 
 pub struct Input<'l> {
+    listing: &'l str,
     /// Each function and global, by the name that is printed after `@`.
     symbols: FxHashMap<&'l str, &'l str>,
     /// What each attribute group holds, by its number.
@@ -16,6 +17,7 @@ pub struct Input<'l> {
 impl<'l> Input<'l> {
     pub fn new(listing: &'l str) -> Input<'l> {
         let mut input = Input {
+            listing,
             symbols: FxHashMap::default(),
             groups: FxHashMap::default(),
             types: Vec::new(),
@@ -36,6 +38,10 @@ impl<'l> Input<'l> {
 
     pub fn has(&self, name: &str) -> bool {
         self.symbols.contains_key(name)
+    }
+
+    pub fn has_line(&self, line: &str) -> bool {
+        self.listing.lines().any(|known| known == line)
     }
 
     pub fn names(&self) -> impl Iterator<Item = &'l str> {

@@ -4,7 +4,7 @@
 //! an operand, and only its name says what it is: `update_test_checks.py` writes `[[X_Y:%.*]]` for
 //! `%x.y`. A variable that fits no name, or several, leaves the function unread.
 
-use super::Unread;
+use super::IncompleteChecks;
 use super::syntax::{self, LABEL, LOCAL, pattern};
 use super::variables::{Local, PLACEHOLDER, variable_for};
 use indexmap::IndexSet;
@@ -31,7 +31,7 @@ pub struct Function<'f> {
 pub struct Names {
     /// By the index of a placeholder.
     names: Vec<String>,
-    /// The label that the first block needs, if it has none and a `phi` names it.
+    /// The label that the first block used, if it has none and a `phi` names it.
     pub entry: Option<String>,
 }
 
@@ -73,7 +73,7 @@ impl Function<'_> {
         operands.filter_map(|found| index_of(&found[0])).collect()
     }
 
-    pub fn names(&self) -> Result<Names, Unread> {
+    pub fn names(&self) -> Result<Names, IncompleteChecks> {
         let values = [self.parameter_names(), self.defined_by(&RESULT)].concat();
         let labels = self.defined_by(&LABEL);
         let defined: FxHashSet<usize> = values
@@ -110,7 +110,7 @@ impl Function<'_> {
                 [] if is_block && lacks_label && entry.is_none() => {
                     entry.insert(namer.fresh(variable)).clone()
                 }
-                _ => return Err(Unread::Unresolved(*line, variable.clone())),
+                _ => return Err(IncompleteChecks::Unresolved(*line, variable.clone())),
             });
         }
         Ok(Names { names, entry })

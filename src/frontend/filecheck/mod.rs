@@ -27,7 +27,8 @@ pub use directives::prefixes_in;
 pub use numbered::Unspelled;
 
 use super::input::items::{GLOBAL, items, name_of};
-use super::input::{InputError, Module};
+use super::input::{InputError, Module, summary, too_deep};
+use super::llvm;
 use directives::{Block, Shape};
 use indexmap::IndexMap;
 use input::Input;
@@ -41,12 +42,17 @@ pub struct Selection {
     pub prefixes: Vec<String>,
     /// The variables of `-DNAME=VALUE`.
     pub defines: Vec<(String, String)>,
+    /// The command runs a pass that infers attributes, so an attribute group that the lines only
+    /// mention need not be the input's.
+    pub infers_attributes: bool,
 }
 
 /// Why some lines do not spell out a whole function or global. Each has its line in the test.
 #[derive(Clone, Debug, thiserror::Error)]
-pub enum Unread {
-    #[error("line {0} may skip instructions, since it is not a -NEXT line")]
+pub enum IncompleteChecks {
+    #[error(
+        "line {0} may skip instructions, since it is not a -NEXT line; update_test_checks.py writes whole functions"
+    )]
     Gap(usize),
     #[error("line {0} has a pattern that matches more than one text")]
     Wildcard(usize),
@@ -67,19 +73,22 @@ pub enum Unread {
 }
 
 /// What the lines say about one function or global.
-pub struct Reading {
+pub struct SymbolChecks {
     pub prefix: String,
     /// The lines as they are written, with those of the attribute groups and metadata they reach.
     pub lines: Vec<String>,
     /// If it is read, what the lines mention and do not spell out.
-    pub outcome: Result<Vec<Unspelled>, Unread>,
+    pub outcome: Result<Vec<Unspelled>, IncompleteChecks>,
 }
 
 pub struct Expected {
     pub text: String,
     pub module: Module,
     /// By the name that is printed after `@`.
-    pub readings: IndexMap<String, Reading>,
+    pub symbols: IndexMap<String, SymbolChecks>,
+    /// The lines that are about no symbol and say something that the input does not, each with its
+    /// number.
+    pub strays: Vec<(usize, String)>,
 }
 
 /// The IR for one symbol.
@@ -87,7 +96,7 @@ struct Replacement {
     name: String,
     first_line: usize,
     text: String,
-    /// The attribute groups and metadata nodes that it needs, each a line.
+    /// The attribute groups and metadata nodes that it used, each a line.
     definitions: Vec<String>,
 }
 
@@ -102,20 +111,33 @@ pub fn read(
     let mut variables = Variables::new(&selection.defines, &input);
     let blocks = directives::blocks(test, &selection.prefixes);
     let written: Vec<_> = blocks.iter().map(|block| variables.write(block)).collect();
-    let definitions = Definitions::new(blocks.iter().zip(&written));
+    let definitions = Definitions::new(blocks.iter().zip(&written), selection.infers_attributes);
 
-    let mut readings: IndexMap<String, Reading> = IndexMap::new();
+    let mut symbols: IndexMap<String, SymbolChecks> = IndexMap::new();
     let mut replacements: Vec<Replacement> = Vec::new();
+    let mut strays = Vec::new();
     for (block, written) in blocks.iter().zip(&written) {
-        let Some(name) = symbol_of(block, &written.lines[0], &input) else {
+        let name = symbol_of(block, &written.lines[0], &input);
+        let understood = match block.shape {
+            Shape::Function if name.is_some() => block.lines.len(),
+            Shape::Function => 0,
+            Shape::Other => usize::from(body::repeats_input(written, &input)),
+            _ => 1,
+        };
+        strays.extend(
+            block.lines[understood..]
+                .iter()
+                .map(|line| (line.number, line.text.clone())),
+        );
+        let Some(name) = name else {
             continue;
         };
         let first_line = block.lines[0].number;
-        let mut needs = definitions.start();
+        let mut used = definitions.start();
         let text = match block.shape {
-            _ if readings.contains_key(&name) => Err(Unread::Repeated(first_line)),
-            Shape::Global => body::global(block, written, &input, &mut needs),
-            _ => body::function(block, written, input.function(&name), &input, &mut needs),
+            _ if symbols.contains_key(&name) => Err(IncompleteChecks::Repeated(first_line)),
+            Shape::Global => body::global(block, written, &input, &mut used),
+            _ => body::function(block, written, input.function(&name), &input, &mut used),
         };
         replacements.retain(|earlier| earlier.name != name);
         let own_lines = block
@@ -123,16 +145,16 @@ pub fn read(
             .iter()
             .chain(&block.lines)
             .map(|line| line.text.clone());
-        let reading = Reading {
+        let checks = SymbolChecks {
             prefix: block.prefix().into(),
-            lines: own_lines.chain(needs.written).collect(),
+            lines: own_lines.chain(used.written).collect(),
             outcome: text
                 .as_ref()
-                .map(|_| needs.unspelled)
-                .map_err(Unread::clone),
+                .map(|_| used.unspelled)
+                .map_err(IncompleteChecks::clone),
         };
         if let Ok(text) = text {
-            let definitions = needs.lines.into_iter().collect();
+            let definitions = used.lines.into_iter().collect();
             replacements.push(Replacement {
                 name: name.clone(),
                 first_line,
@@ -140,24 +162,24 @@ pub fn read(
                 definitions,
             });
         }
-        readings.insert(name, reading);
+        symbols.insert(name, checks);
     }
 
     // The others may need a symbol that the passes have added.
     replacements.sort_by_key(|replacement| input.has(&replacement.name));
-    let mut assembly = Assembly {
-        file,
+    let mut builder = ModuleBuilder {
         listing,
         input: &input,
         accepted: Vec::new(),
-        readings,
+        symbols,
     };
-    assembly.add(&replacements);
-    let text = without_dead_functions(assembly.text(), &assembly.readings);
+    builder.add(&replacements);
+    let text = without_dead_functions(builder.text(), &builder.symbols);
     Ok(Expected {
         module: Module::parse_comparable(file, text.as_bytes())?,
         text,
-        readings: assembly.readings,
+        symbols: builder.symbols,
+        strays,
     })
 }
 
@@ -175,28 +197,32 @@ fn symbol_of(block: &Block, first_line: &str, input: &Input<'_>) -> Option<Strin
 }
 
 /// Puts replacements into the input, and keeps those that LLVM accepts.
-struct Assembly<'a> {
-    file: &'a str,
+struct ModuleBuilder<'a> {
     listing: &'a str,
     input: &'a Input<'a>,
     accepted: Vec<&'a Replacement>,
-    readings: IndexMap<String, Reading>,
+    symbols: IndexMap<String, SymbolChecks>,
 }
 
-impl<'a> Assembly<'a> {
+impl<'a> ModuleBuilder<'a> {
     /// Bisects, so that invalid lines cost only their own function.
     fn add(&mut self, replacements: &'a [Replacement]) {
         let count = self.accepted.len();
         self.accepted.extend(replacements);
-        let Err(error) = Module::verify(self.file, &self.text()) else {
-            return;
+        let text = self.text();
+        let error = match too_deep(&text) {
+            Some(_) => "they nest too deeply".into(),
+            None => match llvm::verify(&text) {
+                Ok(()) => return,
+                Err(rejected) => summary(&rejected),
+            },
         };
         self.accepted.truncate(count);
         match replacements {
             [] => {}
             [only] => {
-                self.readings[&only.name].outcome =
-                    Err(Unread::Invalid(only.first_line, complaint(&error)))
+                self.symbols[&only.name].outcome =
+                    Err(IncompleteChecks::Invalid(only.first_line, error))
             }
             _ => {
                 let (first, second) = replacements.split_at(replacements.len() / 2);
@@ -243,29 +269,8 @@ impl<'a> Assembly<'a> {
     }
 }
 
-/// LLVM's error without its position, which is in a text that the user has not seen.
-fn complaint(error: &InputError) -> String {
-    let message = error.to_string();
-    let (_, message) = message.split_once("error: ").unwrap_or(("", &message));
-    let mut lines = message
-        .lines()
-        .map(str::trim)
-        .filter(|line| !line.starts_with('^'));
-    let headline = lines.next().unwrap_or_default();
-    let newer = message
-        .lines()
-        .find_map(|line| line.strip_prefix("help: this IR"));
-    let place = lines
-        .next()
-        .map_or(String::new(), |line| format!(", in `{line}`"));
-    format!(
-        "{headline}{place}{}",
-        newer.map_or(String::new(), |rest| format!("; this IR{rest}"))
-    )
-}
-
 /// A local function that has no lines and no users left is one that the passes have deleted.
-fn without_dead_functions(mut text: String, readings: &IndexMap<String, Reading>) -> String {
+fn without_dead_functions(mut text: String, symbols: &IndexMap<String, SymbolChecks>) -> String {
     loop {
         let used: FxHashSet<&str> = items(&text)
             .flat_map(|item| {
@@ -275,7 +280,7 @@ fn without_dead_functions(mut text: String, readings: &IndexMap<String, Reading>
         let is_dead = |item: &str| {
             syntax::is_local_function(item)
                 && name_of(item)
-                    .is_some_and(|name| !used.contains(name) && !readings.contains_key(name))
+                    .is_some_and(|name| !used.contains(name) && !symbols.contains_key(name))
         };
         let kept: String = items(&text).filter(|item| !is_dead(item)).collect();
         if kept.len() == text.len() {

@@ -16,22 +16,25 @@ pattern!(NODE, r#""[^"]*"|(!\d+)"#);
 /// The kinds of metadata whose node is always empty.
 const EMPTY: [&str; 4] = ["invariant.group", "invariant.load", "nonnull", "noundef"];
 
-/// The kinds that every vectoriser and unroller attaches for its own use.
-const LOOP_HINTS: [&str; 2] = ["llvm.loop", "llvm.access.group"];
+/// The most that an `!llvm.loop` can claim, since `parallel_accesses` needs metadata on the
+/// accesses too. `{0}` is the node itself.
+const STRONGEST_LOOP: &str = r#"{0} = distinct !{{0}, !{!"llvm.loop.mustprogress"}}"#;
 
-/// Something that the lines mention, and whose content they do not give. It is left out of the
-/// module.
+/// A claim that the lines mention, and whose content they do not give.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum Unspelled {
-    /// The lines claim something of this kind, and a proof without it says nothing of that.
+    /// It is left out, so a proof says nothing about it.
     #[error("its `!{0}`")]
     Metadata(String),
-    /// The lines claim no attribute by that, just as they claim none where they have no signature.
-    #[error("the attributes that it gains")]
+    /// The same.
+    #[error("its attributes")]
     FunctionAttributes,
-    /// The same. But without them a call may do more, so a counterexample says nothing.
+    /// The same. Without them a call may do more, so a counterexample says nothing either.
     #[error("the attributes of a call on line {0}")]
     CallAttributes(usize),
+    /// The loop is taken to claim all that it can, so a proof holds whatever it claims.
+    #[error("its `!llvm.loop`")]
+    LoopMetadata,
 }
 
 struct Definition<'w> {
@@ -42,10 +45,13 @@ struct Definition<'w> {
 }
 
 /// The definitions that the lines spell out, by `#0` or `!0`.
-pub struct Definitions<'w>(FxHashMap<&'w str, Definition<'w>>);
+pub struct Definitions<'w> {
+    by_key: FxHashMap<&'w str, Definition<'w>>,
+    keeps_input_groups: bool,
+}
 
 /// Collects what one function or global needs of the definitions.
-pub struct Needs<'d> {
+pub struct UsedDefinitions<'d> {
     definitions: &'d Definitions<'d>,
     /// The definitions to add to the module.
     pub lines: IndexSet<String>,
@@ -55,7 +61,10 @@ pub struct Needs<'d> {
 }
 
 impl<'w> Definitions<'w> {
-    pub fn new(blocks: impl Iterator<Item = (&'w Block, &'w Written)>) -> Definitions<'w> {
+    pub fn new(
+        blocks: impl Iterator<Item = (&'w Block, &'w Written)> + Clone,
+        infers_attributes: bool,
+    ) -> Definitions<'w> {
         let definition = |(block, written): (&'w Block, &'w Written)| {
             let line = &written.lines[0];
             let (key, _) = line.trim_start_matches("attributes ").split_once(" = ")?;
@@ -68,11 +77,17 @@ impl<'w> Definitions<'w> {
                 },
             ))
         };
-        Definitions(blocks.filter_map(definition).collect())
+        let lists_groups = blocks
+            .clone()
+            .any(|(_, written)| written.lines[0].starts_with("attributes "));
+        Definitions {
+            by_key: blocks.filter_map(definition).collect(),
+            keeps_input_groups: !infers_attributes && !lists_groups,
+        }
     }
 
-    pub fn start(&self) -> Needs<'_> {
-        Needs {
+    pub fn start(&self) -> UsedDefinitions<'_> {
+        UsedDefinitions {
             definitions: self,
             lines: IndexSet::new(),
             written: Vec::new(),
@@ -86,16 +101,22 @@ fn nodes_in(line: &str) -> impl Iterator<Item = &str> {
         .filter_map(|found| Some(found.get(1)?.as_str()))
 }
 
-impl<'d> Needs<'d> {
+impl<'d> UsedDefinitions<'d> {
     fn take(&mut self, definition: &Definition<'_>) {
         if self.lines.insert(definition.line.into()) {
             self.written.push(definition.written.into());
         }
     }
 
+    /// Whether a group that the lines do not define stands for the one that the input has in its
+    /// place. It does not if they define others, or if a pass may well have changed it.
+    pub fn keeps_input_groups(&self) -> bool {
+        self.definitions.keeps_input_groups
+    }
+
     /// The attributes in a group such as `#0`, if the lines define it.
     pub fn group(&mut self, key: &str) -> Option<&'d str> {
-        let definition = self.definitions.0.get(key)?;
+        let definition = self.definitions.by_key.get(key)?;
         let (_, list) = group_definition(definition.line)?;
         self.take(definition);
         Some(list)
@@ -103,7 +124,7 @@ impl<'d> Needs<'d> {
 
     /// Takes the nodes in `text` and all that they reach, if the lines define every one.
     pub fn take_nodes(&mut self, text: &str) -> bool {
-        let definitions = &self.definitions.0;
+        let definitions = &self.definitions.by_key;
         let mut reached: IndexSet<&str> = nodes_in(text).collect();
         let mut found = Vec::new();
         while let Some(node) = reached.get_index(found.len()) {
@@ -125,7 +146,7 @@ impl<'d> Needs<'d> {
         }
     }
 
-    /// The line without the metadata that has no meaning, or whose nodes the lines do not define.
+    /// The line with only the metadata that has a meaning, and whose content is known.
     pub fn with_known_metadata(&mut self, line: &str) -> String {
         let attachment = |found: &Captures<'_>| {
             let Some(kind) = found.get(1).map(|kind| kind.as_str()) else {
@@ -141,9 +162,14 @@ impl<'d> Needs<'d> {
             if EMPTY.contains(&kind) {
                 return found[0].replace(&found[2], "!{}");
             }
-            if !LOOP_HINTS.contains(&kind) {
-                self.lacks(Unspelled::Metadata(kind.into()));
+            if kind == "llvm.loop" && !found[2].contains(WILDCARD) {
+                // A number of its own, since the lines may define a part of the node.
+                let node = format!("{}0", &found[2]);
+                self.lines.insert(STRONGEST_LOOP.replace("{0}", &node));
+                self.lacks(Unspelled::LoopMetadata);
+                return found[0].replace(&found[2], &node);
             }
+            self.lacks(Unspelled::Metadata(kind.into()));
             String::new()
         };
         ATTACHMENT.replace_all(line, attachment).into()

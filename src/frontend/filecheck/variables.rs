@@ -3,7 +3,7 @@
 //! An attribute group or a metadata node gets a number that the input does not use. A value or a
 //! block gets a placeholder, since what it stands for shows only in the whole function.
 
-use super::Unread;
+use super::IncompleteChecks;
 use super::directives::{Block, Line};
 use super::input::Input;
 use super::pattern::{Piece, pieces};
@@ -36,7 +36,7 @@ pub struct Written {
     /// By the index in their placeholders.
     pub locals: Vec<Local>,
     /// The first use of a variable that has no value.
-    pub undefined: Option<Unread>,
+    pub undefined: Option<IncompleteChecks>,
 }
 
 pub struct Variables<'i> {
@@ -101,7 +101,7 @@ impl<'i> Variables<'i> {
                     None => {
                         written
                             .undefined
-                            .get_or_insert(Unread::Undefined(line.number, name.into()));
+                            .get_or_insert(IncompleteChecks::Undefined(line.number, name.into()));
                         text.push(WILDCARD);
                     }
                 },

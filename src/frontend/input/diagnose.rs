@@ -36,6 +36,21 @@ pub fn explain(rejected: &Rejected, text: &str) -> String {
     }
 }
 
+/// LLVM's error in one line and without its position, for a text that the user has not seen.
+pub fn summary(rejected: &Rejected) -> String {
+    let message = rejected.to_string();
+    let mut lines = message.lines().map(str::trim);
+    let first = lines.next().unwrap_or_default();
+    let headline = first
+        .split_once("error: ")
+        .map_or(first, |(_, headline)| headline);
+    let place = lines
+        .next()
+        .map_or(String::new(), |line| format!(", in `{line}`"));
+    let newer = newer_release(&message, "").map_or(String::new(), |why| format!("; {why}"));
+    format!("{headline}{place}{newer}")
+}
+
 /// Says that the input is too new, if the line that LLVM points at or the input's producer shows
 /// it.
 fn newer_release(message: &str, text: &str) -> Option<String> {

@@ -17,7 +17,9 @@ mod paste;
 mod versions;
 
 pub use case::{AtWidth, Callers, Case, Deferred, Subject, SymbolChange, Unmade};
+pub use diagnose::summary;
 pub use files::{files_under, files_where, read_file, read_limited, text_of, unreadable};
+pub use nesting::too_deep;
 pub use paste::plain_text;
 pub use versions::{
     Versions, add_value_attributes, match_by_name, with_attributes_of, with_premises,
@@ -139,11 +141,9 @@ impl Module {
         })
     }
 
-    /// Whether LLVM parses and verifies a text. This lowers nothing, and so is quicker than
-    /// parsing.
+    /// Whether LLVM parses and verifies a cleaned text. This lowers nothing, and so is quick.
     pub(crate) fn verify(file: &str, text: &str) -> Result<(), InputError> {
-        let text = text_of(file, text.as_bytes())?.unwrap_or_default();
-        llvm::verify(&text).map_err(|rejected| InputError::invalid(file, &rejected, &text))
+        llvm::verify(text).map_err(|rejected| InputError::invalid(file, &rejected, text))
     }
 
     /// Parses a module and runs a pass pipeline on it.
@@ -205,6 +205,11 @@ impl Module {
     /// The module's data layout string.
     pub(crate) fn layout(&self) -> &str {
         &self.symbols.layout
+    }
+
+    /// `symbol` is a name as it is printed after `@`.
+    pub(crate) fn defines(&self, symbol: &str) -> bool {
+        self.symbols.definition(symbol).is_some()
     }
 
     /// Whether the module defines `name` with a linkage that lets it drop the definition.

@@ -1,8 +1,11 @@
 //! Undoes what editors and web pages do to IR. Every line keeps its number.
 
-/// Decodes a file, and normalises its white space.
+/// Decodes a file, and normalises its white space and its line endings.
 pub fn plain_text(bytes: &[u8]) -> String {
-    let text = decode(bytes);
+    let mut text = decode(bytes);
+    if !text.contains('\n') {
+        text = text.replace('\r', "\n");
+    }
     if text.is_ascii() {
         text
     } else {

@@ -41,7 +41,7 @@ impl<W: Write> Page<W> {
     }
 
     pub fn add(&mut self, record: &Record, bucket_description: &str) -> io::Result<()> {
-        for compiler in record.compilers.lines() {
+        for compiler in super::compiler_lines(record) {
             if self.compilers.insert(compiler.clone()) {
                 self.line(json!({ "compiler": compiler }))?;
             }

@@ -1,12 +1,13 @@
 //! The results for many functions as one comment on a pull request: the totals, each difference in
 //! full, and a row for every other function.
 
-use super::{Totals, qualified_name, remark, root_cause};
+use super::{Totals, explanation, qualified_name, remark};
 use crate::report::counterexample;
-use crate::report::markdown::{block, body, cell, plain, span};
+use crate::report::markdown::{block, body, cell, span};
 use crate::tools::builds::{Category, Record};
 
-/// The bytes for each of the three parts. GitHub refuses a comment of over 65,536 characters.
+/// The bytes for the differences, and for each of the two tables. GitHub refuses a comment of over
+/// 65,536 characters.
 const ROOM_FOR_DIFFERENCES: usize = 30_000;
 const ROOM_FOR_ROWS: usize = 12_000;
 
@@ -52,21 +53,14 @@ impl Part {
 
 fn difference(record: &Record) -> Option<String> {
     let found = record.report.counterexample.as_ref()?;
-    let mut lines = String::new();
-    let cause = record
-        .root_cause
-        .as_ref()
-        .map(|cause| format!("root cause: {}", root_cause(cause)));
     let excuse = record
         .is_excused()
         .then(|| "it is accepted or in the baseline".to_string());
-    for line in [Some(remark(record)), excuse, cause]
+    let lines: String = explanation(record)
         .into_iter()
-        .flatten()
-        .filter(|line| !line.is_empty())
-    {
-        lines += &format!("  {line}\n");
-    }
+        .chain(excuse)
+        .map(|line| format!("  {line}\n"))
+        .collect();
     let listings = record.listings.as_ref().map_or(String::new(), |listings| {
         let both = block(
             "llvm",
@@ -113,12 +107,7 @@ impl Comment {
 
     /// `prefix` precedes the totals, and `errors` are about the run as a whole.
     pub fn text(&self, prefix: &str, totals: &Totals, errors: &[String]) -> String {
-        // The lines after the first name buckets, which are the user's text.
-        let counts = plain(&totals.to_string());
-        let mut text = format!(
-            "**{prefix}{}**\n",
-            counts.lines().next().unwrap_or_default()
-        );
+        let mut text = format!("**{prefix}{}**\n", totals.headline());
         for error in errors {
             text += &format!("\n**Error** {}\n", span(error));
         }

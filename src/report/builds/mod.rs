@@ -10,7 +10,7 @@ pub use totals::Totals;
 
 use super::{FAINT, STRONG, counterexample, inert, style};
 use crate::proof::verdict::{Directions, Verdict};
-use crate::tools::builds::record::{Blame, Fault};
+use crate::tools::builds::record::{Blame, Compilers, Fault};
 use crate::tools::builds::{Category, Record};
 use crate::tools::root_cause::{Place, RootCause};
 
@@ -80,12 +80,38 @@ fn further(record: &Record) -> Option<String> {
     (!texts.is_empty()).then(|| format!("also differs by {}", texts.join(", ")))
 }
 
+/// Each known version, such as `old compiler: clang version 19.1.7`.
+fn compiler_lines(record: &Record) -> impl Iterator<Item = String> {
+    let Compilers { old, new } = &record.compilers;
+    let new_label = if old.is_some() {
+        "new compiler"
+    } else {
+        "compiler"
+    };
+    [("old compiler", old), (new_label, new)]
+        .into_iter()
+        .filter_map(|(label, version)| Some(format!("{label}: {}", version.as_ref()?)))
+}
+
+/// The remark and the root cause, as plain lines.
+pub fn explanation(record: &Record) -> Vec<String> {
+    let cause = record
+        .root_cause
+        .as_ref()
+        .map(|cause| format!("root cause: {}", root_cause(cause)));
+    [remark(record)]
+        .into_iter()
+        .chain(cause)
+        .filter(|line| !line.is_empty())
+        .collect()
+}
+
 /// How a function stood before a patch, if it is or was wrong.
 fn history(record: &Record) -> Option<String> {
     Some(match (record.before_patch?, record.category) {
         (Category::Different, Category::Different) => "it was wrong before the patch too".into(),
         (Category::Different, now) if now.passes() => {
-            "it was wrong before the patch, which mends it".into()
+            "it was wrong before the patch, which fixes it".into()
         }
         (Category::Different, _) => "it was wrong before the patch".into(),
         (before, Category::Different) if before.passes() => "it was right before the patch".into(),

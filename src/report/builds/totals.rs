@@ -3,7 +3,8 @@
 use crate::report::inert;
 use crate::tools::builds::{Category, Record};
 use indexmap::IndexSet;
-use std::{collections::BTreeMap, fmt};
+use std::collections::BTreeMap;
+use std::fmt::{self, Write};
 
 /// Counts of the faults that `--inject` has planted.
 #[derive(Default)]
@@ -51,7 +52,7 @@ impl Totals {
             record.category == Category::Different
                 && record.before_patch == Some(Category::Different),
         );
-        self.compilers.extend(record.compilers.lines());
+        self.compilers.extend(super::compiler_lines(record));
         if let Some(fault) = &record.fault {
             self.faults.planted += 1;
             self.faults.caught += u64::from(record.category == Category::Different);
@@ -76,6 +77,30 @@ impl Totals {
         compilers.chain(self.assumptions.iter().map(line)).collect()
     }
 
+    /// The count of each category, in one line.
+    pub fn headline(&self) -> String {
+        let mut out = String::new();
+        let counts: Vec<String> = self
+            .categories
+            .iter()
+            .map(|(category, count)| format!("{count} {category}"))
+            .collect();
+        _ = write!(
+            out,
+            "{} checked{}{}",
+            self.total(),
+            if counts.is_empty() { "" } else { ": " },
+            counts.join(", ")
+        );
+        if self.in_baseline > 0 {
+            _ = write!(out, "; {} in the baseline", self.in_baseline);
+        }
+        if self.wrong_before > 0 {
+            _ = write!(out, "; {} wrong before the patch too", self.wrong_before);
+        }
+        out
+    }
+
     pub fn total(&self) -> u64 {
         self.categories.values().sum()
     }
@@ -83,24 +108,7 @@ impl Totals {
 
 impl fmt::Display for Totals {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let counts: Vec<String> = self
-            .categories
-            .iter()
-            .map(|(category, count)| format!("{count} {category}"))
-            .collect();
-        write!(
-            out,
-            "{} checked{}{}",
-            self.total(),
-            if counts.is_empty() { "" } else { ": " },
-            counts.join(", ")
-        )?;
-        if self.in_baseline > 0 {
-            write!(out, "; {} in the baseline", self.in_baseline)?;
-        }
-        if self.wrong_before > 0 {
-            write!(out, "; {} wrong before the patch too", self.wrong_before)?;
-        }
+        out.write_str(&self.headline())?;
         let Faults {
             planted,
             caught,

@@ -64,11 +64,11 @@ async function ask(asked) {
     history.replaceState(null, "", await fragmentOf(job));
     const headers = { "Content-Type": "application/json" };
     const response = await fetch("check", { method: "POST", headers, body: JSON.stringify(job), signal });
-    const { error, problem, command, cards } = await response.json();
+    const { error, problem, commands, cards } = await response.json();
     signal.throwIfAborted();
     if (error) say("problem", `Refused: ${error}.`);
     else if (problem) say("problem", problem);
-    else say("", `${totals(cards)}, by `, element("code", {}, command));
+    else say("", `${totals(cards)}, by `, element("code", {}, commands.join(" and ")));
     byId("results").replaceChildren(...(cards ?? []).map((card) => show(card, edit)));
     cards?.forEach(mark);
   } catch (error) {

@@ -1,7 +1,7 @@
 //! The work of `rungs diff`: checks each function of a new build against its namesake in an old
 //! one.
 
-use super::compilers::origins::{Origin, Unit};
+use super::compilers::{origin::Origin, units::Unit};
 use super::faults::{self, Injection};
 use super::machine_diff::MachineDiff;
 use super::record::Compilers;

@@ -1,7 +1,7 @@
 //! The part of `rungs diff` and `rungs llc` for a module whose new build is machine code.
 
 use super::compilers::llc::Llc;
-use super::compilers::origins::{Origin, Unit};
+use super::compilers::{origin::Origin, units::Unit};
 use super::faults::Injection;
 use super::sharded_run::Job;
 use super::triage::{masked, reproduce_llc};

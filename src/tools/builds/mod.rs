@@ -17,7 +17,7 @@ pub mod stored;
 pub mod triage;
 mod trusted;
 
-pub use compilers::origins;
+pub use compilers::{modules, origin, project, units};
 pub use trusted::category::Category;
 pub use trusted::checker::Checker;
 
@@ -61,6 +61,12 @@ pub enum BuildError {
         line: Option<usize>,
         cause: review::patch::BadPatch,
     },
+    #[error("{range}: the repository has no commit `{name}`")]
+    NoCommit { range: String, name: String },
+    #[error("{file}: it adds or changes no .ll file, so there is nothing to review")]
+    NoTests { file: String },
+    #[error("{file}: what `cargo metadata` prints cannot be read: {cause}")]
+    CargoMetadata { file: String, cause: String },
     #[error("{file}: the optimiser printed no module")]
     NoListing { file: String },
     #[error(

@@ -3,7 +3,7 @@
 use super::compilers::opt_flags::{self, Invocation};
 use super::compilers::optimiser::{Loaded, OptProgram, Optimiser};
 use super::compilers::run_lines::{self, Run, Unhonoured};
-use super::origins::Origin;
+use super::origin::Origin;
 use super::record::Compilers;
 use super::sharded_run::{Job, OpenedModule, Subject};
 use super::triage::{masked, reproduce};

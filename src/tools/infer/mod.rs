@@ -3,6 +3,8 @@
 //!
 //! `flags`, `precondition` and `generalize` each answer one [`Question`]. They check variants of
 //! the pair through `inquiry`, and write conditions and expressions with `formula`.
+//! `sharing` finds the instructions that both functions have, and `simplified` makes the smaller
+//! pair on which cases are tabulated.
 
 pub mod answer;
 mod flags;

@@ -152,7 +152,7 @@ fn no_request_reads_a_file_or_chooses_a_flag() {
         json!({ "text": function, "question": "opt", "passes": passes }),
     );
     assert!(
-        answer["cards"].to_string().contains("Too many open files"),
+        answer["cards"].to_string().contains("opens none"),
         "{answer}"
     );
     let diff = "--- a/t.ll\n+++ b/t.ll\n@@ -1 +1 @@\n-a\n+b\n";
@@ -175,4 +175,28 @@ fn no_request_reads_a_file_or_chooses_a_flag() {
             .contains("invalid value"),
         "{answer}"
     );
+}
+
+#[test]
+fn check_compares_a_pair_however_it_is_written_and_whatever_else_the_text_has() {
+    let server = server("");
+    let wrong = fixture_text("battery/sdiv2_to_ashr.ll");
+    let texts = [
+        wrong
+            .replace("@src", "@\"src\"")
+            .replace("@tgt", "@\"tgt\""),
+        wrong.replace("define i8 ", "define\ti8\n"),
+        format!(
+            "{wrong}define i8 @f() {{\n; CHECK-LABEL: @f(\n; CHECK-NEXT: ret i8 0\n  ret i8 0\n}}\n"
+        ),
+        "define i8 @f() {\n; CHECK: define i8 @f() {\n; CHECK-NEXT: ret i8 1\n  ret i8 0\n}\n"
+            .into(),
+    ];
+    for text in texts {
+        assert_eq!(
+            post(&server, json!({ "text": text })).1["cards"][0]["verdict"],
+            "refuted",
+            "{text}"
+        );
+    }
 }

@@ -101,7 +101,7 @@ fn the_jobs_of_the_page_work_by_keyboard() {
     assert_eq!(browser.value(&format!("{EDITOR}.getValue()")), with_name);
     assert_eq!(browser.text(".widths th"), "i4\ni9");
     assert!(
-        browser.text("#status").ends_with("--undef=none'"),
+        browser.text("#status").contains("--undef=none"),
         "{}",
         browser.text("#status")
     );

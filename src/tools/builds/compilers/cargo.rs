@@ -47,11 +47,9 @@ pub fn read(manifest: &Path, build_folder: &Path, limit: Duration) -> Result<Pro
     ]);
     let printed = output_of(command.arg(manifest), &[], &file, limit)?.stdout;
     let metadata: Metadata =
-        serde_json::from_slice(&printed).map_err(|error| BuildError::Program {
+        serde_json::from_slice(&printed).map_err(|error| BuildError::CargoMetadata {
             file,
-            program: "cargo".into(),
-            message: error.to_string(),
-            details: Vec::new(),
+            cause: error.to_string(),
         })?;
     let mut project = Project::default();
     for package in &metadata.packages {

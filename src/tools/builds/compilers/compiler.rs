@@ -227,14 +227,16 @@ impl Compiler {
         if product == Product::UnoptimisedIr {
             flags.push("-Cno-prepopulate-passes".into());
         }
-        let is_program = product != Product::Object
-            && std::fs::read_to_string(source.folder.join(&source.path))
-                .is_ok_and(|code| code.contains("fn main("));
+        let is_program = || {
+            product != Product::Object
+                && std::fs::read_to_string(source.folder.join(&source.path))
+                    .is_ok_and(|code| code.contains("fn main("))
+        };
         let has_type = self
             .flags
             .iter()
             .any(|flag| flag.starts_with("--crate-type"));
-        if source.krate.is_none() && !is_program && !has_type {
+        if source.krate.is_none() && !has_type && !is_program() {
             flags.push("--crate-type=lib".into());
         }
         flags
@@ -266,7 +268,9 @@ impl Compiler {
             .env("CARGO_PROFILE_RELEASE_LTO", "false")
             .env("CARGO_INCREMENTAL", "0")
             // rustc would turn the assertions on at level 0, and so compile another program.
-            .args(["--", "-Cdebug-assertions=off"]);
+            .args(["--", "-Cdebug-assertions=off"])
+            // When it optimises, it would leave a small public function to the crates that call it.
+            .arg("-Clink-dead-code");
         if !self.flags.iter().any(|flag| is_level(flag)) {
             command.arg("-Copt-level=0");
         }

@@ -119,8 +119,9 @@ pub fn read(path: &Path) -> Result<Project, BuildError> {
         cause,
     };
     let bytes = crate::frontend::input::read_file(path)?;
-    let entries: Vec<Entry> = serde_json::from_str(&encoding_rs::UTF_8.decode(&bytes).0)
-        .map_err(|error| invalid(error.to_string()))?;
+    let entries: Vec<serde_json::Value> =
+        serde_json::from_str(&encoding_rs::UTF_8.decode(&bytes).0)
+            .map_err(|error| invalid(error.to_string()))?;
     let real = |path: PathBuf| path.canonicalize().unwrap_or(path);
     let database_folder = real(path.parent().unwrap_or(path).join("."));
     let listed = |entry: Entry| {
@@ -154,7 +155,17 @@ pub fn read(path: &Path) -> Result<Project, BuildError> {
         return Err(invalid("it lists no file".into()));
     }
     let mut project = Project::default();
-    for entry in entries {
+    for (at, entry) in entries.into_iter().enumerate() {
+        let entry: Entry = match serde_json::from_value(entry) {
+            Ok(entry) => entry,
+            Err(error) => {
+                project.sources.push((
+                    path.into(),
+                    Err(invalid(format!("entry {}: {error}", at + 1))),
+                ));
+                continue;
+            }
+        };
         if entry.is_assembly() {
             let [database, file] = [path, &entry.file].map(Path::display);
             project

@@ -3,7 +3,7 @@
 use globset::{GlobBuilder, GlobMatcher};
 use std::path::Path;
 
-/// A glob that matches a path if it matches any run of its components, as in a `.gitignore`.
+/// A glob that matches a path if it matches any run of its components.
 #[derive(Clone, Debug)]
 pub struct Pattern {
     pub text: String,

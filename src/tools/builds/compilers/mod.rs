@@ -2,7 +2,8 @@
 //!
 //! | File | Job |
 //! |---|---|
-//! | `origins` | Where each version of each module comes from |
+//! | `units`, `origin` | The versions of each module of a build, and where each comes from |
+//! | `modules`, `project` | The modules, or the sources, that paths stand for |
 //! | `program` | Runs any of these programs, and says why it has failed |
 //! | `compiler`, `source` | A user's compiler, and what it compiles |
 //! | `database`, `cargo` | List the sources of a `compile_commands.json`, and of a Cargo project |
@@ -16,9 +17,12 @@ pub mod compiler;
 mod database;
 pub mod exclusions;
 pub mod llc;
+pub mod modules;
 pub mod opt_flags;
 pub mod optimiser;
-pub mod origins;
+pub mod origin;
 pub mod program;
+pub mod project;
 pub mod run_lines;
 pub mod source;
+pub mod units;

@@ -11,9 +11,6 @@ use std::process::Command;
 use std::sync::OnceLock;
 use std::time::Duration;
 
-/// The default of `--compile-timeout`, for an optimiser.
-pub const LONGEST_PIPELINE: Duration = Duration::from_secs(120);
-
 /// The hidden subcommand by which rungs stands in for `opt`.
 pub const BUILT_IN: &str = "run-passes";
 
@@ -155,7 +152,7 @@ impl Optimiser {
     pub fn run(&self, options: &[String], input: &[u8], file: &str) -> Result<Output, BuildError> {
         let limit = match self {
             Optimiser::Opt { time_limit, .. } => *time_limit,
-            Optimiser::Compiler(compiler) => compiler.time_limit.min(LONGEST_PIPELINE),
+            Optimiser::Compiler(compiler) => compiler.time_limit,
         };
         output_of(&mut self.command(options), input, file, limit)
     }

@@ -7,7 +7,7 @@ use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
 
-/// The default of `--compile-timeout`, for a compiler or a back end.
+/// The limit on one run, for a program that is given no `--compile-timeout`.
 pub const LONGEST_COMPILATION: Duration = Duration::from_secs(900);
 
 /// How many lines of a program's messages are shown after its first error.
@@ -35,7 +35,7 @@ pub fn name_of(program: &Path) -> String {
 
 /// The first error that a program has printed, and the messages after it. If no line looks like an
 /// error, its last words stand for one.
-fn complaint(output: &Output) -> (String, Vec<String>) {
+fn first_error(output: &Output) -> (String, Vec<String>) {
     // An optimiser prints its IR dumps among its messages.
     let is_ir = |line: &str| {
         line.starts_with([' ', '@', '!', ';', '}'])
@@ -87,7 +87,7 @@ pub fn output_of(
     let file = file.into();
     let (message, details) = match process::run(command, input, limit) {
         Ok(output) if output.status.success() => return Ok(output),
-        Ok(output) => complaint(&output),
+        Ok(output) => first_error(&output),
         Err(RunError::TimedOut) => {
             return Err(BuildError::Hung {
                 file,

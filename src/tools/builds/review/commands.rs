@@ -16,6 +16,16 @@ pub struct CheckCommand {
     pub opt: Run,
 }
 
+/// Parts of the names of the passes and pipelines that infer attributes.
+const ATTRIBUTE_PASSES: [&str; 6] = [
+    "attr",
+    "default<",
+    "lto",
+    "ipsccp",
+    "argpromotion",
+    "inline",
+];
+
 /// Each flag with its value, which is attached or is the next word if `takes_value` says so.
 fn flags(words: &[String], takes_value: fn(&str) -> bool) -> Vec<(&str, &str)> {
     let mut found = Vec::new();
@@ -85,7 +95,7 @@ pub fn read(test: &str) -> Vec<CheckCommand> {
         let command = |prefix: String| CheckCommand {
             selection: Selection {
                 prefixes: vec![prefix],
-                defines: Vec::new(),
+                ..Selection::default()
             },
             opt: with_target_flags_only(Run::default()),
         };
@@ -95,27 +105,41 @@ pub fn read(test: &str) -> Vec<CheckCommand> {
             .collect();
     }
     let mut found = Vec::new();
-    // It lasts beyond its line, since `opt` may write a file that the next line checks.
-    let mut producer: Option<Run> = None;
+    // It lasts beyond its line, since `opt` may write a file that a later line checks.
+    let mut last_opt: Option<Run> = None;
+    let mut infers_attributes = false;
+    // What the current pipe carries does not come from `opt`, or is not IR.
+    let mut is_other_output = false;
     for (command, reads_pipe) in lines.iter().flat_map(|line| run_lines::commands(line)) {
         let words = shlex::split(command).unwrap_or_default();
-        match words.first().map(String::as_str) {
-            Some("FileCheck") => {
-                let checked = producer.clone().map(|opt| CheckCommand {
-                    selection: selection(&words[1..]),
+        let program = words.first().map_or("", String::as_str);
+        is_other_output &= reads_pipe;
+        if program == "FileCheck" {
+            let checked = last_opt
+                .clone()
+                .filter(|_| !is_other_output)
+                .map(|opt| CheckCommand {
+                    selection: Selection {
+                        infers_attributes,
+                        ..selection(&words[1..])
+                    },
                     opt,
                 });
-                found.extend(checked.filter(|command| !found.contains(command)));
-            }
-            Some(program) if BACK_ENDS.contains(&program) => producer = None,
-            _ if command.contains("-disable-output") => producer = None,
+            found.extend(checked.filter(|command| !found.contains(command)));
+        } else if BACK_ENDS.contains(&program) || command.contains("-disable-output") {
+            is_other_output = true;
+        } else if let Some(run) = Run::of_command(command, reads_pipe) {
             // A second `opt` in a pipe goes on from the same input.
-            _ if reads_pipe && producer.is_some() => {}
-            _ => {
-                let run = Run::of_command(command, reads_pipe).map(with_target_flags_only);
-                let starts_pipe = !reads_pipe && command.contains("%s");
-                producer = run.or(producer.filter(|_| !starts_pipe));
+            let goes_on = reads_pipe && last_opt.is_some() && !is_other_output;
+            let passes = run.label.replace("mattr", "");
+            infers_attributes = goes_on && infers_attributes
+                || ATTRIBUTE_PASSES.iter().any(|name| passes.contains(name));
+            if !goes_on {
+                last_opt = Some(with_target_flags_only(run));
             }
+            is_other_output = false;
+        } else if !reads_pipe && command.contains("%s") {
+            is_other_output = true;
         }
     }
     found

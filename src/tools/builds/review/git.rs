@@ -2,45 +2,53 @@
 
 use super::Touched;
 use crate::tools::builds::BuildError;
-use crate::tools::builds::compilers::program::{LONGEST_COMPILATION, output_of};
+use crate::tools::builds::compilers::program::output_of;
 use std::path::Path;
 use std::process::Command;
+use std::time::Duration;
 
 /// Two commits, by their hashes.
 pub struct Range<'r> {
     tree: &'r Path,
     /// As the user wrote it.
     text: &'r str,
+    /// For one run of git.
+    limit: Duration,
     old: String,
     new: String,
 }
 
-/// Whether an argument that names no file is meant as a range: `A..B`, `A...B` or `A^!`.
-pub fn is_range(text: &str) -> bool {
-    let is_path = Path::new(text).iter().any(|part| part == "..");
-    (text.contains("..") || text.ends_with("^!")) && !is_path
-}
-
 impl<'r> Range<'r> {
-    /// As for `git diff`, `A...B` starts where the two have parted, and an absent end is `HEAD`.
-    pub fn resolve(text: &'r str, tree: &'r Path) -> Result<Range<'r>, BuildError> {
+    /// `A..B` and `A...B` are as for `git diff`, and `A` or `A^!` is that one commit. `None` if the
+    /// text is no range and names no commit, as when it is a misspelt path.
+    pub fn resolve(
+        text: &'r str,
+        tree: &'r Path,
+        limit: Duration,
+    ) -> Result<Option<Range<'r>>, BuildError> {
         let mut range = Range {
             tree,
             text,
+            limit,
             old: String::new(),
             new: String::new(),
         };
-        let parent = text.trim_end_matches('!');
-        let (old, new) = text
-            .split_once("...")
-            .or(text.split_once(".."))
-            .unwrap_or((parent, parent.trim_end_matches('^')));
-        range.old = range.commit(old)?;
-        range.new = range.commit(new)?;
-        if text.contains("...") {
-            range.old = range.line(&["merge-base", &range.old, &range.new])?;
+        if Path::new(text).iter().any(|part| part == "..") {
+            return Ok(None);
         }
-        Ok(range)
+        if let Some((old, new)) = text.split_once("...").or(text.split_once("..")) {
+            range.old = range.commit(old)?;
+            range.new = range.commit(new)?;
+            if text.contains("...") {
+                range.old = range.line(&["merge-base", &range.old, &range.new])?;
+            }
+        } else if let Ok(commit) = range.commit(text.strip_suffix("^!").unwrap_or(text)) {
+            range.old = range.commit(&format!("{commit}^"))?;
+            range.new = commit;
+        } else {
+            return Ok(None);
+        }
+        Ok(Some(range))
     }
 
     /// The same range in a form that means the same tomorrow.
@@ -51,7 +59,7 @@ impl<'r> Range<'r> {
     fn git(&self, arguments: &[&str]) -> Result<Vec<u8>, BuildError> {
         let mut command = Command::new("git");
         command.arg("-C").arg(self.tree).args(arguments);
-        Ok(output_of(&mut command, &[], self.text, LONGEST_COMPILATION)?.stdout)
+        Ok(output_of(&mut command, &[], self.text, self.limit)?.stdout)
     }
 
     fn line(&self, arguments: &[&str]) -> Result<String, BuildError> {
@@ -59,8 +67,18 @@ impl<'r> Range<'r> {
     }
 
     fn commit(&self, name: &str) -> Result<String, BuildError> {
-        let name = format!("{}^{{commit}}", if name.is_empty() { "HEAD" } else { name });
-        self.line(&["rev-parse", "--verify", "--end-of-options", &name])
+        let name = if name.is_empty() { "HEAD" } else { name };
+        self.line(&["rev-parse", "--git-dir"])?;
+        self.line(&[
+            "rev-parse",
+            "--verify",
+            "--end-of-options",
+            &format!("{name}^{{commit}}"),
+        ])
+        .map_err(|_| BuildError::NoCommit {
+            range: self.text.into(),
+            name: name.into(),
+        })
     }
 
     /// The `.ll` files that it adds or changes.

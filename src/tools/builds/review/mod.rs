@@ -3,25 +3,27 @@
 //!
 //! | File | Job |
 //! |---|---|
-//! | `patch`, `git` | The tests that a diff or a range of commits touches, before and after |
+//! | `patch`, `hunks`, `git` | The tests that a diff or a range of commits touches, before and after |
 //! | `commands` | The prefixes and the target of each `RUN:` line |
-//! | `test_file` | A case for each function and set of lines |
+//! | `test_file` | The cases of all the commands of a test, which `trusted::check_lines` makes |
 
 mod commands;
 pub mod git;
+mod hunks;
 pub mod patch;
 mod test_file;
 
 use super::compilers::optimiser::OptProgram;
-use super::origins::Origin;
+use super::origin::Origin;
 use super::record::Compilers;
 use super::sharded_run::{Job, OpenedModule, Subject};
 use super::triage::masked;
+use super::trusted::check_lines::Entry;
 use super::{BuildError, Checker, Record, digest};
 use crate::frontend::input;
 use rustc_hash::FxHashSet;
 use std::path::Path;
-use test_file::{Entries, Entry};
+use test_file::Entries;
 
 /// A test that a patch adds or changes.
 pub struct Touched {
@@ -81,7 +83,14 @@ impl Review {
             name: path,
             before,
         };
-        match touched {
+        let no_tests = BuildError::NoTests { file: name.into() };
+        match touched.and_then(|tests| {
+            if tests.is_empty() {
+                Err(no_tests)
+            } else {
+                Ok(tests)
+            }
+        }) {
             Ok(touched) => self.tests.extend(touched.into_iter().map(test)),
             Err(error) => self.tests.push(Test {
                 name: name.into(),

@@ -1,12 +1,16 @@
-//! Applies a unified diff, in memory, to the tests of a tree.
+//! Reads a unified diff, and applies it in memory to the tests of a tree.
 
 use super::Touched;
+use super::hunks::{self, Fit, Misfit};
 use crate::frontend::input::{self, InputError};
 use crate::tools::builds::BuildError;
+use diffy::Hunk;
 use diffy::patch_set::{FileOperation, FilePatch, ParseOptions, PatchSet};
-use diffy::{Hunk, Line};
 use indexmap::IndexMap;
 use std::path::{Component, Path};
+
+/// What git puts before the paths of a diff, by default and under `diff.mnemonicPrefix`.
+const PATH_PREFIXES: [&str; 6] = ["a/", "b/", "c/", "i/", "o/", "w/"];
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum BadPatch {
@@ -16,12 +20,14 @@ pub enum BadPatch {
     Outside(String),
     #[error("{0}; --tree names the folder that the patch applies to")]
     Unreadable(InputError),
-    #[error(
-        "its hunk for line {line} of {path} fits at no one place, with or without the patch applied"
-    )]
-    Misfit { path: String, line: usize },
+    #[error("{0}: {1}")]
+    Misfit(String, Misfit),
     #[error("it adds {0}, and the tree has another file of that name")]
     Exists(String),
+    #[error(
+        "it fits the tree at an offset both as applied and as not applied; give the --tree that it was made for"
+    )]
+    AppliedOrNot,
 }
 
 /// The changes of one file. A patch series may have several for it.
@@ -29,7 +35,24 @@ struct Change<'p> {
     /// `None` where the patch adds or deletes the file.
     old_path: Option<String>,
     new_path: Option<String>,
+    /// The old file stays too.
+    is_copy: bool,
     hunks: Vec<Hunk<'p, str>>,
+}
+
+/// A test as the tree has it, and as some changes leave it.
+#[derive(Default)]
+struct Versions {
+    path_in_tree: Option<String>,
+    in_tree: Option<String>,
+    changed: Option<String>,
+}
+
+/// What some changes make of a tree.
+struct Applied {
+    fit: Fit,
+    /// By the path that each file ends up with.
+    files: IndexMap<String, Versions>,
 }
 
 /// Whether a file is a diff. No line of IR looks like the start of a hunk.
@@ -39,28 +62,31 @@ pub fn is_patch(content: &[u8]) -> bool {
         .any(|line| line.starts_with("@@ -") || line.starts_with("diff --git "))
 }
 
-/// A path of the patch within the tree. git and most others put `a/` or `b/` before it.
-fn within_tree(path: &str) -> String {
-    let path = path.split('\t').next().unwrap_or(path);
-    path.strip_prefix("a/")
-        .or(path.strip_prefix("b/"))
+fn without_prefix(path: &str) -> String {
+    PATH_PREFIXES
+        .iter()
+        .find_map(|prefix| path.strip_prefix(prefix))
         .unwrap_or(path)
         .into()
 }
 
 impl<'p> Change<'p> {
     fn of(patch: &'p FilePatch<'p, str>) -> Change<'p> {
-        let (old, new) = match patch.operation() {
-            FileOperation::Create(path) => (None, Some(path)),
-            FileOperation::Delete(path) => (Some(path), None),
-            FileOperation::Modify { original, modified } => (Some(original), Some(modified)),
+        let (old_path, new_path) = match patch.operation() {
+            FileOperation::Create(path) => (None, Some(without_prefix(path))),
+            FileOperation::Delete(path) => (Some(without_prefix(path)), None),
+            FileOperation::Modify { original, modified } => (
+                Some(without_prefix(original)),
+                Some(without_prefix(modified)),
+            ),
             FileOperation::Rename { from, to } | FileOperation::Copy { from, to } => {
-                (Some(from), Some(to))
+                (Some(from.to_string()), Some(to.to_string()))
             }
         };
         Change {
-            old_path: old.map(|path| within_tree(path)),
-            new_path: new.map(|path| within_tree(path)),
+            old_path,
+            new_path,
+            is_copy: matches!(patch.operation(), FileOperation::Copy { .. }),
             hunks: patch
                 .patch()
                 .as_text()
@@ -68,132 +94,132 @@ impl<'p> Change<'p> {
         }
     }
 
+    /// To undo a copy is to delete it.
     fn reversed(&self) -> Change<'p> {
         Change {
             old_path: self.new_path.clone(),
-            new_path: self.old_path.clone(),
+            new_path: self.old_path.clone().filter(|_| !self.is_copy),
+            is_copy: false,
             hunks: self.hunks.iter().map(Hunk::reverse).collect(),
         }
     }
-}
 
-/// How well a patch fits a tree. A better fit compares greater.
-#[derive(Default, PartialEq, PartialOrd)]
-struct Fit {
-    /// Every hunk is at the line that it names.
-    is_exact: bool,
-    /// How many lines of the tree it has matched. What is left of a hunk that only adds lines fits
-    /// a tree that has them already.
-    lines: usize,
-}
-
-/// Tests repeat themselves, so a hunk that is not where it says must fit at one place only.
-fn apply(change: &Change<'_>, path: &str, text: &str, fit: &mut Fit) -> Result<String, BadPatch> {
-    let lines: Vec<&str> = text.lines().map(str::trim_end).collect();
-    let mut result = Vec::new();
-    let mut done = 0;
-    for hunk in &change.hunks {
-        let side = |is_new: bool| -> Vec<&str> {
-            let lines = hunk.lines().iter().filter_map(|line| match line {
-                Line::Context(text) => Some(text),
-                Line::Delete(text) => (!is_new).then_some(text),
-                Line::Insert(text) => is_new.then_some(text),
-            });
-            lines.map(|text| text.trim_end()).collect()
-        };
-        let old = side(false);
-        let stated = hunk
-            .old_range()
-            .start()
-            .saturating_sub(usize::from(!old.is_empty()));
-        let places: Vec<usize> = (done..=lines.len())
-            .filter(|at| lines[*at..].starts_with(&old))
-            .collect();
-        let at = match places[..] {
-            _ if places.contains(&stated) => stated,
-            [only] => only,
-            _ => {
-                return Err(BadPatch::Misfit {
-                    path: path.into(),
-                    line: stated + 1,
-                });
-            }
-        };
-        fit.is_exact &= at == stated;
-        fit.lines += old.len();
-        result.extend(&lines[done..at]);
-        result.extend(side(true));
-        done = at + old.len();
+    fn paths(&self) -> impl Iterator<Item = &String> {
+        self.new_path.iter().chain(&self.old_path)
     }
-    result.extend(&lines[done..]);
-    Ok(result.iter().map(|line| format!("{line}\n")).collect())
 }
 
-/// A test as the tree has it, and as some changes leave it.
-struct Versions {
-    path_in_tree: Option<String>,
-    in_tree: Option<String>,
-    changed: Option<String>,
+impl Versions {
+    fn read(tree: &Path, path: &str) -> Result<Versions, BadPatch> {
+        let text = Some(input::plain_text(
+            &input::read_file(&tree.join(path)).map_err(BadPatch::Unreadable)?,
+        ));
+        Ok(Versions {
+            path_in_tree: Some(path.into()),
+            in_tree: text.clone(),
+            changed: text,
+        })
+    }
 }
 
-/// The result is by the path that each file ends up with.
-fn apply_all(
-    changes: &[Change<'_>],
-    tree: &Path,
-) -> Result<(Fit, IndexMap<String, Versions>), BadPatch> {
-    let mut fit = Fit {
-        is_exact: true,
-        lines: 0,
-    };
+fn apply_all(changes: &[Change<'_>], tree: &Path) -> Result<Applied, BadPatch> {
+    let mut fit = Fit::default();
     let mut files: IndexMap<String, Versions> = IndexMap::new();
     for change in changes {
-        let Some(path) = change.new_path.clone().or(change.old_path.clone()) else {
+        let Some(path) = change.paths().next().cloned() else {
             continue;
         };
+        let is_new = change.old_path.is_none() || change.is_copy;
+        if is_new && tree.join(&path).exists() && !files.contains_key(&path) {
+            return Err(BadPatch::Exists(path));
+        }
         let mut versions = match &change.old_path {
-            None if tree.join(&path).exists() && !files.contains_key(&path) => {
-                return Err(BadPatch::Exists(path));
-            }
-            None => Versions {
-                path_in_tree: None,
-                in_tree: None,
-                changed: None,
+            None => Versions::default(),
+            // git takes a copy from the file as it was before the patch.
+            Some(old) if change.is_copy => Versions {
+                changed: Versions::read(tree, old)?.changed,
+                ..Versions::default()
             },
-            Some(old) => match files.shift_remove(old) {
-                Some(earlier) => earlier,
-                None => {
-                    let bytes = input::read_file(&tree.join(old)).map_err(BadPatch::Unreadable)?;
-                    let text = Some(input::plain_text(&bytes));
-                    Versions {
-                        path_in_tree: Some(old.clone()),
-                        in_tree: text.clone(),
-                        changed: text,
-                    }
-                }
-            },
+            Some(old) => files
+                .shift_remove(old)
+                .map_or_else(|| Versions::read(tree, old), Ok)?,
         };
-        let text = apply(
-            change,
-            &path,
+        let text = hunks::apply(
+            &change.hunks,
             versions.changed.as_deref().unwrap_or_default(),
             &mut fit,
-        )?;
+        )
+        .map_err(|misfit| BadPatch::Misfit(path.clone(), misfit))?;
         versions.changed = change.new_path.is_some().then_some(text);
         files.insert(path, versions);
     }
-    Ok((fit, files))
+    Ok(Applied { fit, files })
+}
+
+/// For a patch that fits both ways. What is left of a hunk that only adds lines fits a tree that
+/// has them already, so the fit that matches more lines is the true one.
+fn is_applied_already(forward: &Fit, backward: &Fit) -> Result<bool, BadPatch> {
+    match (forward.has_offset, backward.has_offset) {
+        (true, true) => Err(BadPatch::AppliedOrNot),
+        (false, false) => Ok(backward.lines > forward.lines),
+        (is_forward_off, _) => Ok(is_forward_off),
+    }
+}
+
+fn tests_of(changes: &[Change<'_>], tree: &Path) -> Result<Vec<Touched>, BadPatch> {
+    let test = |path: Option<String>, before: Option<String>, after: Option<String>| {
+        Some(Touched {
+            path: path?,
+            before: before.map(String::into_bytes),
+            after: after?.into_bytes(),
+        })
+    };
+    let forward = apply_all(changes, tree);
+    let reversed: Vec<Change<'_>> = changes.iter().rev().map(Change::reversed).collect();
+    if let Ok(backward) = apply_all(&reversed, tree)
+        && forward.as_ref().map_or(Ok(true), |forward| {
+            is_applied_already(&forward.fit, &backward.fit)
+        })?
+    {
+        let files = backward.files.into_values().rev();
+        return Ok(files
+            .filter_map(|it| test(it.path_in_tree, it.changed, it.in_tree))
+            .collect());
+    }
+    let files = forward?.files.into_iter();
+    Ok(files
+        .filter_map(|(path, it)| test(Some(path), it.in_tree, it.changed))
+        .collect())
 }
 
 /// The `.ll` files that a patch adds or changes. The tree may have the patch applied already.
 pub fn touched_tests(file: &str, content: &[u8], tree: &Path) -> Result<Vec<Touched>, BuildError> {
-    let text: String = input::plain_text(content)
-        .lines()
-        .map(|line| format!("{line}\n"))
-        .collect();
-    let bad = |line: Option<usize>, cause| BuildError::Patch {
-        file: file.into(),
-        line,
-        cause,
+    // `-- ` ends a mail, and would be a deleted line without its space.
+    let trimmed = |line: &str| {
+        format!(
+            "{}\n",
+            if line.trim_end() == "--" {
+                line
+            } else {
+                line.trim_end()
+            }
+        )
+    };
+    let text: String = input::plain_text(content).lines().map(trimmed).collect();
+    let bad = |cause: BadPatch| {
+        let line = match &cause {
+            BadPatch::Outside(path) | BadPatch::Misfit(path, _) | BadPatch::Exists(path) => {
+                text.lines().position(|line| {
+                    (line.starts_with("+++ ") || line.starts_with("--- ")) && line.contains(path)
+                })
+            }
+            _ => None,
+        };
+        BuildError::Patch {
+            file: file.into(),
+            line: line.map(|at| at + 1),
+            cause,
+        }
     };
     let is_from_git = text.lines().any(|line| line.starts_with("diff --git "));
     let format = if is_from_git {
@@ -203,54 +229,21 @@ pub fn touched_tests(file: &str, content: &[u8], tree: &Path) -> Result<Vec<Touc
     };
     let patches: Vec<FilePatch<'_, str>> = PatchSet::parse(&text, format)
         .collect::<Result<_, _>>()
-        .map_err(|error| bad(None, BadPatch::Malformed(error.to_string())))?;
+        .map_err(|error| bad(BadPatch::Malformed(error.to_string())))?;
 
     let mut changes: Vec<Change<'_>> = patches.iter().map(Change::of).collect();
-    changes.retain(|change| {
-        change
-            .new_path
-            .iter()
-            .chain(&change.old_path)
-            .any(|path| path.ends_with(".ll"))
-    });
-    let line_of = |path: &str| Some(1 + text.lines().position(|line| line.contains(path))?);
-    for path in changes
-        .iter()
-        .flat_map(|change| change.old_path.iter().chain(&change.new_path))
-    {
-        if !Path::new(path)
+    changes.retain(|change| change.paths().any(|path| path.ends_with(".ll")));
+    let is_inside = |path: &str| {
+        Path::new(path)
             .components()
             .all(|part| matches!(part, Component::Normal(_) | Component::CurDir))
-        {
-            return Err(bad(line_of(path), BadPatch::Outside(path.clone())));
-        }
-    }
-    let reversed: Vec<Change<'_>> = changes.iter().rev().map(Change::reversed).collect();
-    let test = |path: Option<String>, before: Option<String>, after: Option<String>| {
-        Some(Touched {
-            path: path?,
-            before: before.map(String::into_bytes),
-            after: after?.into_bytes(),
-        })
     };
-    match (apply_all(&changes, tree), apply_all(&reversed, tree)) {
-        (forward, Ok((fit, files))) if !matches!(&forward, Ok((better, _)) if *better >= fit) => {
-            Ok(files
-                .into_values()
-                .rev()
-                .filter_map(|it| test(it.path_in_tree, it.changed, it.in_tree))
-                .collect())
-        }
-        (Ok((_, files)), _) => Ok(files
-            .into_iter()
-            .filter_map(|(path, it)| test(Some(path), it.in_tree, it.changed))
-            .collect()),
-        (Err(cause), _) => {
-            let line = match &cause {
-                BadPatch::Misfit { path, .. } | BadPatch::Exists(path) => line_of(path),
-                _ => None,
-            };
-            Err(bad(line, cause))
-        }
+    match changes
+        .iter()
+        .flat_map(Change::paths)
+        .find(|path| !is_inside(path))
+    {
+        Some(path) => Err(bad(BadPatch::Outside(path.clone()))),
+        None => tests_of(&changes, tree).map_err(bad),
     }
 }

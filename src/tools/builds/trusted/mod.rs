@@ -10,7 +10,7 @@
 //! | `chain` | Every link of a chain of passes is checked, with all that it rests on |
 //! | `reference` | A difference is cleared only if both builds refine the reference |
 //! | `machine_code` | The same for machine code, with the callees that only one build still calls |
-//! | `check_lines` | No verdict rests on what a test's `CHECK` lines leave out |
+//! | `check_lines` | Each function whose `CHECK` lines or input differ gets a result, and a claim that they only mention blocks a pass |
 //! | `whole_module` | What a pipeline does to symbols and to the data layout has a result too |
 
 pub mod category;
@@ -18,7 +18,7 @@ pub mod chain;
 pub mod changes;
 pub mod check_lines;
 pub mod checker;
-pub mod dumps;
+mod dumps;
 pub mod machine_code;
 pub mod record;
 pub mod reference;

@@ -61,13 +61,6 @@ impl Compilers {
     fn is_empty(&self) -> bool {
         *self == Compilers::default()
     }
-
-    /// Each known version after its side, such as `old compiler: clang version 19.1.7`.
-    pub fn lines(&self) -> impl Iterator<Item = String> {
-        [("old", &self.old), ("new", &self.new)]
-            .into_iter()
-            .filter_map(|(side, version)| Some(format!("{side} compiler: {}", version.as_ref()?)))
-    }
 }
 
 /// What a bug report needs.

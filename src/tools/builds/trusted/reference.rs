@@ -11,7 +11,7 @@ use crate::ir::Pair;
 use crate::proof;
 use crate::proof::verdict::{CheckDirection, Directions, Limit, Report, Verdict};
 use crate::tools::builds::compilers::optimiser::Optimiser;
-use crate::tools::builds::compilers::origins::Origin;
+use crate::tools::builds::compilers::origin::Origin;
 use crate::tools::builds::record::Blame;
 use crate::tools::builds::{BuildError, Category, Record};
 use std::cell::OnceCell;

@@ -6,11 +6,11 @@ use crate::frontend::llvm;
 use crate::proof::Options;
 use crate::proof::verdict::Report;
 use crate::runtime::workers::Work;
-use crate::tools::builds::compilers::optimiser::{LONGEST_PIPELINE, OptProgram};
+use crate::tools::builds::compilers::{optimiser::OptProgram, program::LONGEST_COMPILATION};
 use crate::tools::builds::diff::Diff;
 use crate::tools::builds::opt::Opt;
 use crate::tools::builds::sharded_run::{Found, ShardedRun, Subject};
-use crate::tools::builds::{Checker, origins};
+use crate::tools::builds::{Checker, modules, units};
 use crate::tools::check::Files;
 use serde::{Deserialize, Serialize};
 use std::os::unix::fs::PermissionsExt;
@@ -55,7 +55,7 @@ fn run_unsharded(subject: impl Subject, functions: &[String], options: &Options)
         shard: None,
         run: String::new(),
         known: Default::default(),
-        compile_timeout: LONGEST_PIPELINE,
+        compile_timeout: LONGEST_COMPILATION,
     };
     let report = |found| match found {
         Found::Fresh(record) => record.report,
@@ -137,7 +137,7 @@ impl Route {
                     .collect()
             }
             Route::Diff => {
-                let units = origins::from_files(&paths[0], &paths[1], None, false);
+                let units = units::from_files(&paths[0], &paths[1], None, false);
                 run_unsharded(
                     Diff {
                         units,
@@ -152,9 +152,9 @@ impl Route {
             }
             Route::Opt => run_unsharded(
                 Opt::new(
-                    origins::modules_at(&paths),
+                    modules::modules_at(&paths),
                     Some("plant"),
-                    OptProgram::new(Some(folder.join("opt")), LONGEST_PIPELINE),
+                    OptProgram::new(Some(folder.join("opt")), LONGEST_COMPILATION),
                     Vec::new(),
                 ),
                 &program.functions,

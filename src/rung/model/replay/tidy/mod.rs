@@ -4,15 +4,18 @@
 //!
 //! These are guesses, and each must be judged again.
 
+mod pointers;
+
 use crate::ir::{
     AddressSpace, Cell, FIRST_LOCAL, MemoryOp, Objects, Pointer, Scalar, Stride, Type,
 };
-use crate::rung::evidence::{CalleePart, Candidate, Counterexample, Environment, Question, Topic};
-use crate::rung::model::memory::{Byte, ENTRY, ObjectId, is_local};
+use crate::rung::evidence::{Candidate, Counterexample, Environment, Question, Topic};
+use crate::rung::model::memory::{ENTRY, ObjectId};
 use crate::rung::model::{Model, random};
 use crate::runtime::budget::Budget;
 use dashu_int::UBig;
 use indexmap::IndexSet;
+use pointers::{PointerSite, number};
 use smallvec::smallvec;
 use std::ops::Range;
 
@@ -25,33 +28,15 @@ const KEPT_ALIGNMENT: u64 = 64;
 /// What it costs to copy an environment.
 const STEPS_FOR_A_MOVE: u64 = 50;
 
-/// Where a candidate has a pointer.
-#[derive(Clone)]
-enum Holder {
-    /// A lane of the input.
-    Argument(usize),
-    /// The questions for its bytes, the least significant first.
-    Memory(Vec<Question>),
-    /// The question for a lane of the result of a call.
-    Result(Question),
-}
-
-#[derive(Clone)]
-struct Held {
-    holder: Holder,
-    pointer: Pointer,
-    space: AddressSpace,
-}
-
 enum Move {
     /// Gives pointers into one object a new object, with the same bytes around them.
     ToNewObject {
-        pointers: Vec<Held>,
+        pointers: Vec<PointerSite>,
         keeps_addresses: bool,
         is_writable: bool,
     },
     /// Gives a pointer another address in its object.
-    ToAddress(Held, u64),
+    ToAddress(PointerSite, u64),
     /// Replaces an integer argument, and moves some bytes of an object by `distance`.
     Index {
         lane: usize,
@@ -60,10 +45,6 @@ enum Move {
         bytes: Range<u64>,
         distance: u64,
     },
-}
-
-fn number(bits: &UBig) -> u64 {
-    bits.try_into().unwrap_or(u64::MAX)
 }
 
 fn about(topic: Topic, object: ObjectId) -> Question {
@@ -118,113 +99,17 @@ fn just_outside(environment: &Environment, pointer: Pointer, space: AddressSpace
     }
 }
 
-impl Held {
-    fn set(&self, candidate: &mut Candidate, new: Pointer) {
-        let answers = &mut candidate.environment.answers;
-        match &self.holder {
-            Holder::Argument(lane) => candidate.input[*lane] = Scalar::Int(new.lane(self.space)),
-            Holder::Result(question) => {
-                answers.insert(question.clone(), new.lane(self.space));
-            }
-            Holder::Memory(questions) => {
-                for (question, bits) in questions.iter().zip(new.address.to_le_bytes()) {
-                    let byte = Byte::Data(bits, new.provenance());
-                    answers.insert(question.clone(), byte.to_answer().into());
-                }
-            }
-        }
-        // What a read-only callee does is known by its arguments.
-        let [old, new] = [self.pointer, new].map(|pointer| pointer.lane(self.space));
-        for ((topic, mut about), answer) in answers.clone() {
-            if matches!(topic, Topic::Answer(_)) && about.contains(&old) {
-                for argument in about.iter_mut().filter(|it| **it == old) {
-                    argument.clone_from(&new);
-                }
-                answers.insert((topic, about), answer);
-            }
-        }
-    }
-}
-
 /// A candidate, with the pointers in it that lead to objects of the caller.
 struct Tidier<'a> {
     model: &'a Model<'a>,
     objects: &'a Objects,
     candidate: &'a Candidate,
-    pointers: Vec<Held>,
+    pointers: Vec<PointerSite>,
 }
 
 impl<'a> Tidier<'a> {
     fn new(model: &'a Model<'a>, candidate: &'a Candidate) -> Option<Tidier<'a>> {
-        let source = &model.pair.source;
-        let mut pointers = Vec::new();
-        for (lane, ty) in source.input_scalars().into_iter().enumerate() {
-            if let Some((space, bits)) = ty.space().zip(candidate.input[lane].int()) {
-                let (holder, pointer) = (Holder::Argument(lane), Pointer::of(bits, space));
-                pointers.push(Held {
-                    holder,
-                    pointer,
-                    space,
-                });
-            }
-        }
-        let space = source.values.iter().find_map(|value| value.ty.space())?;
-        let size = space.bits as usize / 8;
-        let answers = candidate.environment.answers.iter();
-        let bytes = Vec::from_iter(answers.filter(|((topic, _), _)| *topic == Topic::Byte));
-        let provenance = |answer: &UBig| Byte::provenance_in_answer(number(answer));
-        let mut rest = &bytes[..];
-        while let Some(run @ [((_, first), answer), ..]) = rest.get(..size) {
-            let is_pointer = run.iter().zip(0u64..).all(|(((_, about), next), offset)| {
-                about[..2] == first[..2]
-                    && about[2] == &first[2] + offset
-                    && provenance(next) == provenance(answer)
-            });
-            if !is_pointer || provenance(answer) == 0 {
-                rest = &rest[1..];
-                continue;
-            }
-            let mut run = run.to_vec();
-            if source.platform.big_endian {
-                run.reverse();
-            }
-            let address = run
-                .iter()
-                .rfold(0, |all, (_, byte)| all << 8 | number(byte) & 0xFF);
-            pointers.push(Held {
-                holder: Holder::Memory(
-                    run.iter()
-                        .map(|(question, _)| (*question).clone())
-                        .collect(),
-                ),
-                pointer: Pointer::with_provenance(provenance(answer), address),
-                space,
-            });
-            rest = &rest[size..];
-        }
-        // An answer does not say its type, so a wide number could be taken for a pointer.
-        let results = model.pair.functions().into_iter().flat_map(|function| {
-            function
-                .calls()
-                .flat_map(|(id, _)| function.values[id].ty.scalars())
-        });
-        if results
-            .filter(|ty| ty.width() > space.bits || ty.has_pointer())
-            .all(|ty| ty.space() == Some(space))
-        {
-            for (question, answer) in &candidate.environment.answers {
-                if matches!(question.0, Topic::Answer(CalleePart::Lane(_))) {
-                    let (holder, pointer) =
-                        (Holder::Result(question.clone()), Pointer::of(answer, space));
-                    pointers.push(Held {
-                        holder,
-                        pointer,
-                        space,
-                    });
-                }
-            }
-        }
-        pointers.retain(|held| held.pointer.object != 0 && !is_local(held.pointer.object));
+        let pointers = pointers::of(model, candidate)?;
         Some(Tidier {
             model,
             objects: model.objects?,
@@ -233,10 +118,10 @@ impl<'a> Tidier<'a> {
         })
     }
 
-    fn pointers_into(&self, object: ObjectId) -> impl Iterator<Item = &Held> {
+    fn pointers_into(&self, object: ObjectId) -> impl Iterator<Item = &PointerSite> {
         self.pointers
             .iter()
-            .filter(move |held| held.pointer.object == object)
+            .filter(move |site| site.pointer.object == object)
     }
 
     fn answer(&self, topic: Topic, object: ObjectId) -> Option<u64> {
@@ -247,47 +132,48 @@ impl<'a> Tidier<'a> {
             .map(number)
     }
 
-    fn pointer_moves(&self, held: &Held) -> Vec<Move> {
+    fn pointer_moves(&self, site: &PointerSite) -> Vec<Move> {
         let Pointer {
             object, address, ..
-        } = held.pointer;
-        let to_new =
-            |pointers: &[Held], keeps_addresses: bool, is_writable: bool| Move::ToNewObject {
+        } = site.pointer;
+        let to_new = |pointers: &[PointerSite], keeps_addresses: bool, is_writable: bool| {
+            Move::ToNewObject {
                 pointers: pointers.to_vec(),
                 keeps_addresses,
                 is_writable,
-            };
+            }
+        };
         let all = Vec::from_iter(self.pointers_into(object).cloned());
-        let alone = std::slice::from_ref(held);
+        let alone = std::slice::from_ref(site);
         let mut moves = Vec::new();
         if let Some(global) = self.objects.global(object) {
             moves.extend([to_new(alone, false, true), to_new(&all, false, true)]);
             // The global itself goes to its default address, which must not be this one.
-            let start = self.answer(Topic::Start(held.space.number), object);
-            if start.is_some_and(|start| start != random::default_start(object, held.space)) {
+            let start = self.answer(Topic::Start(site.space.number), object);
+            if start.is_some_and(|start| start != random::default_start(object, site.space)) {
                 moves.push(to_new(&all, true, true));
             }
             if global.is_constant {
                 moves.push(to_new(&all, false, false));
             }
         } else if let Some(near) =
-            just_outside(&self.candidate.environment, held.pointer, held.space)
+            just_outside(&self.candidate.environment, site.pointer, site.space)
         {
-            moves.push(Move::ToAddress(held.clone(), near));
+            moves.push(Move::ToAddress(site.clone(), near));
         } else if let Some(least) = all.iter().map(|it| it.pointer.address).min()
             && address - least > NEAR
         {
             let near = least + KEPT_ALIGNMENT + (address - least) % KEPT_ALIGNMENT;
             moves.extend([
                 to_new(alone, false, true),
-                Move::ToAddress(held.clone(), near),
+                Move::ToAddress(site.clone(), near),
             ]);
         }
         moves
     }
 
-    /// The stretches of an object that have known bytes, and no long gap.
-    fn stretches(&self, object: ObjectId) -> Vec<Range<u64>> {
+    /// The ranges of an object that have known bytes, and no long gap.
+    fn byte_ranges(&self, object: ObjectId) -> Vec<Range<u64>> {
         let mut addresses = Vec::from_iter(known_bytes(&self.candidate.environment, object));
         addresses.sort_unstable();
         let runs = addresses.chunk_by(|a, b| b - a <= NEAR);
@@ -344,7 +230,7 @@ impl<'a> Tidier<'a> {
             }
             let readings = IndexSet::from([signed, number(bits) as i64]);
             for &(object, base) in &bases {
-                let stretches = self.stretches(object);
+                let byte_ranges = self.byte_ranges(object);
                 for small in SMALL_INDICES {
                     let mut found = IndexSet::new();
                     for (old, stride) in readings
@@ -358,7 +244,7 @@ impl<'a> Tidier<'a> {
                             bytes.start.wrapping_add(distance).abs_diff(base) <= reach
                         };
                         found.extend(
-                            stretches
+                            byte_ranges
                                 .iter()
                                 .filter(comes_near)
                                 .map(|it| (new, it.clone(), distance)),
@@ -394,11 +280,11 @@ impl<'a> Tidier<'a> {
     fn move_to_new_object(
         &self,
         candidate: &mut Candidate,
-        pointers: &[Held],
+        pointers: &[PointerSite],
         keeps_addresses: bool,
         is_writable: bool,
     ) -> Option<()> {
-        let Held { pointer, space, .. } = *pointers.first()?;
+        let PointerSite { pointer, space, .. } = *pointers.first()?;
         let (old, new) = (pointer.object, self.new_object()?);
         let [start, end] = [Topic::Start(space.number), Topic::End(space.number)];
         let old_start = self
@@ -436,14 +322,14 @@ impl<'a> Tidier<'a> {
             answers.remove(&about(start, old));
             answers.remove(&about(end, old));
         }
-        for held in pointers {
-            let address = held.pointer.address.wrapping_add(distance);
-            held.set(
+        for site in pointers {
+            let address = site.pointer.address.wrapping_add(distance);
+            site.set(
                 candidate,
                 Pointer {
                     object: new,
                     address,
-                    ..held.pointer
+                    ..site.pointer
                 },
             );
         }
@@ -452,7 +338,7 @@ impl<'a> Tidier<'a> {
 
     /// Gives an object room on both sides of the pointers into it.
     fn widen(&self, environment: &mut Environment, object: ObjectId) {
-        for Held { pointer, space, .. } in self.pointers_into(object) {
+        for PointerSite { pointer, space, .. } in self.pointers_into(object) {
             let answers = &mut environment.answers;
             if let Some(start) = answers.get_mut(&about(Topic::Start(space.number), object)) {
                 *start = number(start)
@@ -484,12 +370,12 @@ impl<'a> Tidier<'a> {
                 );
                 Vec::from_iter(moved.map(|()| candidate))
             }
-            Move::ToAddress(held, address) => {
+            Move::ToAddress(site, address) => {
                 let Pointer {
                     object,
                     address: old,
                     ..
-                } = held.pointer;
+                } = site.pointer;
                 let bytes = old..old.saturating_add(KEPT_ALIGNMENT);
                 copy_bytes(
                     &mut candidate.environment,
@@ -497,11 +383,11 @@ impl<'a> Tidier<'a> {
                     bytes,
                     address.wrapping_sub(old),
                 );
-                held.set(
+                site.set(
                     &mut candidate,
                     Pointer {
                         address,
-                        ..held.pointer
+                        ..site.pointer
                     },
                 );
                 vec![candidate]
@@ -557,7 +443,7 @@ impl Model<'_> {
         let of_pointers = tidier
             .pointers
             .iter()
-            .flat_map(|held| tidier.pointer_moves(held));
+            .flat_map(|site| tidier.pointer_moves(site));
         let moves = of_pointers.chain(tidier.index_moves());
         let moves = moves.take_while(|_| budget.spend(STEPS_FOR_A_MOVE).is_ok());
         moves
