@@ -390,6 +390,7 @@ fn a_counterexample_has_only_names_that_the_user_wrote() {
         text.contains("&%d ") && !text.contains("%duplicate"),
         "{text}"
     );
+    let value = regex::Regex::new(r"%[\w.]+").unwrap();
     for name in [
         "objects/virtual-call",
         "objects/new-and-delete",
@@ -405,10 +406,11 @@ fn a_counterexample_has_only_names_that_the_user_wrote() {
             .run(&format!("rungs check --timeout 60 fixtures/{name}"))
             .out;
         assert!(text.starts_with("refuted"), "{text}");
-        let name = regex::Regex::new(r"%[\w.]+").unwrap();
-        let known = Vec::from_iter(name.find_iter(&written).map(|it| it.as_str()));
+        let known = Vec::from_iter(value.find_iter(&written).map(|it| it.as_str()));
         assert!(
-            name.find_iter(&text).all(|it| known.contains(&it.as_str())),
+            value
+                .find_iter(&text)
+                .all(|it| known.contains(&it.as_str())),
             "{text}"
         );
     }

@@ -44,6 +44,13 @@ fn a_cargo_project_is_compiled_with_its_dependencies() {
                 .starts_with("rustc 1.")
         );
     }
+    // A second worker builds the crate again.
+    let many: String = (0..200)
+        .map(|at| format!("pub fn f{at}(x: u8) -> u8 {{ x ^ {at} }}\n"))
+        .collect();
+    let desk = desk.with("p/src/lib.rs", many);
+    let ran = desk.run("rungs diff p --old rustc --new 'rustc -O' --jobs 2");
+    assert_eq!(ran.status, 0, "{}", ran.err);
     assert!(!desk.path("p/target").exists());
     assert!(
         desk.run(&format!("rungs diff p {LEVELS}"))

@@ -59,7 +59,7 @@ pub enum BuildError {
     Patch {
         file: String,
         line: Option<usize>,
-        cause: review::patch::BadPatch,
+        cause: Box<review::patch::BadPatch>,
     },
     #[error("{range}: the repository has no commit `{name}`")]
     NoCommit { range: String, name: String },

@@ -162,7 +162,9 @@ impl Compiler {
             .then(|| tempfile::TempDir::with_prefix("rungs-"))
             .transpose()
             .map_err(|cause| input::unreadable("a temporary file", &cause))?;
-        let output = scratch.as_ref().map(|folder| folder.path().join("output"));
+        // Forked workers draw the same random names, and cargo would skip a command that it has seen.
+        let name = format!("output-{}", std::process::id());
+        let output = scratch.as_ref().map(|folder| folder.path().join(name));
         let output_name = output.as_deref().unwrap_or("-".as_ref());
         let mut command = match (&source.krate, self.family) {
             (Some(krate), Family::Rustc) => self.cargo_command(source, krate),

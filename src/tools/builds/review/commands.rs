@@ -17,14 +17,7 @@ pub struct CheckCommand {
 }
 
 /// Parts of the names of the passes and pipelines that infer attributes.
-const ATTRIBUTE_PASSES: [&str; 6] = [
-    "attr",
-    "default<",
-    "lto",
-    "ipsccp",
-    "argpromotion",
-    "inline",
-];
+const ATTRIBUTE_PASSES: [&str; 3] = ["attr", "default<", "lto"];
 
 /// Each flag with its value, which is attached or is the next word if `takes_value` says so.
 fn flags(words: &[String], takes_value: fn(&str) -> bool) -> Vec<(&str, &str)> {

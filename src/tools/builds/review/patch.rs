@@ -218,7 +218,7 @@ pub fn touched_tests(file: &str, content: &[u8], tree: &Path) -> Result<Vec<Touc
         BuildError::Patch {
             file: file.into(),
             line: line.map(|at| at + 1),
-            cause,
+            cause: cause.into(),
         }
     };
     let is_from_git = text.lines().any(|line| line.starts_with("diff --git "));
