@@ -65,7 +65,7 @@ fn a_launcher_may_precede_the_compiler_and_each_report_names_the_versions() {
         "older",
         "[ $1 = --version ] && echo clang version 3.1 || exec clang-22 \"$@\"",
     );
-    let ran = desk.run("CCACHE_DIR=$PWD/cache rungs diff a.c --old 'env ./older -O1' --new 'ccache clang-22 -O2' --html r.html --junit r.xml");
+    let ran = desk.run("CCACHE_DIR=$PWD/cache rungs diff a.c --old 'env ./older -O1' --new 'nice -n 5 ccache clang-22 -O2' --html r.html --junit r.xml");
     assert_eq!(ran.status, 0, "{}", ran.err);
     for report in [
         ran.out,
@@ -89,6 +89,13 @@ fn folders_and_archives_of_lto_bitcode_are_modules() {
          clang-22 -O2 -flto -c b.c -o wrong/a.o && for it in old new wrong; do llvm-ar-22 rc $it.a $it/a.o; done",
     );
     assert_eq!(made.status, 0, "{}", made.err);
+    let twice = "llvm-ar-22 q two.a old/a.o new/a.o && rungs opt -p gvn two.a -o r.jsonl && rungs merge r.jsonl";
+    let ran = desk.run(twice);
+    assert!(
+        ran.status == 0 && ran.err.contains("2 checked"),
+        "{}",
+        ran.err
+    );
     for (command, status) in [
         ("diff old new", 0),
         ("diff old.a new.a", 0),

@@ -377,6 +377,86 @@ fn a_patch_is_not_applied_by_a_guess_and_a_copy_hides_no_change() {
     }
 }
 
+#[test]
+fn no_line_that_says_something_wrong_is_ignored() {
+    let test = |call: &str, result: &str, rest: &str| {
+        format!(
+            "{RUN}declare void @d()\ndefine i8 @f(i8 %x, i8 %y, ptr %p) {{\n; CHECK-LABEL: @f(\n\
+             ; CHECK-NEXT: call void @llvm.assume(i1 true) {call} [ \"nonnull\"(ptr %p) ]\n\
+             ; CHECK-NEXT: store ptr @d, ptr %p, align 8\n; CHECK-NEXT: ret i8 {result}\n  \
+             call void @llvm.assume(i1 true) [ \"nonnull\"(ptr %p) ]\n  store ptr @d, ptr %p\n  ret i8 %x\n}}\n{rest}\n"
+        )
+    };
+    assert_eq!(review(&test("", "[[X:%[a-z]+]]", "")).status, 0);
+    let wrong = [
+        (
+            test(
+                "#[[A:[0-9]+]]",
+                "%x",
+                "; CHECK: attributes #[[A]] = { noreturn }",
+            ),
+            1,
+        ),
+        (test("#[[A:[0-9]+]]", "%x", ""), 3),
+        (test("", "[[X:%y]]", ""), 3),
+        (
+            test("", "%x", "; CHECK: attributes #[[A:[0-9]+]] = { noreturn }"),
+            3,
+        ),
+        (
+            test("", "%x", "; CHECK: declare void @d() #[[A:[0-9]+]]"),
+            3,
+        ),
+        (test("", "%x", "; CHECK: Function Attrs: noreturn"), 3),
+        (test("", "%x", "; RUN: %{check}"), 3),
+        (
+            test(
+                "",
+                "%x",
+                "; RUN: opt -S -p gvn -disable-builtin=strlen %s | FileCheck %s",
+            ),
+            3,
+        ),
+        (
+            test(
+                "",
+                "%x",
+                "; RUN: opt -S -p gvn %s | FileCheck-22 %s --check-prefix=B\n; B-LABEL: @f(\n; B-NEXT: ret i8 7",
+            ),
+            1,
+        ),
+        (
+            test(
+                "",
+                "%x",
+                "define void @again() {\n  call void @again()\n  ret void\n}",
+            ),
+            3,
+        ),
+    ];
+    for (text, status) in wrong {
+        assert_eq!(review(&text).status, status, "{text}");
+    }
+}
+
+#[test]
+fn lines_that_another_prefix_had_already_are_new_to_the_one_that_a_patch_changes() {
+    let test = |first: u8| {
+        format!(
+            "; RUN: opt -S -p gvn %s | FileCheck %s --check-prefix=A\n; RUN: opt -S -p sccp %s | FileCheck %s --check-prefix=B\n\
+             define i8 @f() {{\n; A-LABEL: @f(\n; A-NEXT: ret i8 {first}\n; B-LABEL: @f(\n; B-NEXT: ret i8 7\n  ret i8 0\n}}\n"
+        )
+    };
+    let desk = Desk::new().with("old.ll", test(0)).with("new.ll", test(7));
+    let line = desk
+        .run("diff -u old.ll new.ll | rungs review - --format json")
+        .json();
+    assert_eq!(
+        [&line["name"], &line["category"], &line["before_patch"]],
+        ["f (A)", "different", "identical"]
+    );
+}
+
 /// A repository whose second commit breaks one function, mends one, adds one, and changes one that
 /// was wrong already. It leaves a right one and a wrong one alone. `fix.patch` is that commit.
 fn repository() -> Desk {
@@ -470,6 +550,16 @@ fn a_patch_that_does_not_fit_is_an_error_that_names_the_cause() {
             "leads out of the tree",
         ),
         ("head -n -9 fix.patch", "before", "as a patch"),
+        (
+            "(cat fix.patch; diff -u before/test/t.ll new.ll)",
+            "before",
+            "under no header",
+        ),
+        (
+            "(cd r; echo '*.ll -diff' > .gitattributes; git diff main)",
+            "before",
+            "binary data",
+        ),
     ];
     for (patch, tree, cause) in cases {
         let ran = desk.run(&format!(

@@ -2,7 +2,7 @@
 
 use super::IncompleteChecks;
 use super::directives::{Block, Kind, Shape};
-use super::header::{GROUP, Header};
+use super::header::Header;
 use super::input::Input;
 use super::locals;
 use super::numbered::{Unspelled, UsedDefinitions};
@@ -29,7 +29,7 @@ fn exact(line: String, number: usize, written: &Written) -> Result<String, Incom
 fn groups_of_calls<'t>(lines: impl Iterator<Item = &'t str>, callee: Option<&str>) -> Vec<&'t str> {
     let calls = lines.filter(|line| callee.is_some() && syntax::callee(line) == callee);
     calls
-        .map(|line| GROUP.find(line).map_or("", |group| group.as_str()))
+        .map(|line| syntax::group_in(line).map_or("", |group| group.as_str()))
         .collect()
 }
 
@@ -79,9 +79,7 @@ fn instructions(
             continue;
         }
         let mut text = used.with_known_metadata(text);
-        if let Some(group) = GROUP
-            .find(&text)
-            .filter(|group| !text[group.end()..].contains("\"("))
+        if let Some(group) = syntax::group_in(&text)
             && used.group(group.as_str().trim()).is_none()
         {
             let known =
@@ -106,6 +104,9 @@ pub fn function(
 ) -> Result<String, IncompleteChecks> {
     let header = Header::read(block, &written.lines[0], original, input, used)?;
     let original = original.unwrap_or_default();
+    if block.shape == Shape::Declaration && !used.unspelled.is_empty() {
+        return Err(IncompleteChecks::UndefinedGroup(block.lines[0].number));
+    }
     let body = instructions(block, written, original, used)?;
     let function = locals::Function {
         parameters: &header.parameters,
@@ -139,6 +140,9 @@ pub fn global(
         block.lines[0].number,
         written,
     )?;
+    if syntax::group_in(&line).is_some_and(|group| used.group(group.as_str().trim()).is_none()) {
+        return Err(IncompleteChecks::UndefinedGroup(block.lines[0].number));
+    }
     Ok(with_type_names(&line, written, input)? + "\n")
 }
 

@@ -10,7 +10,7 @@ pattern!(
 );
 pattern!(
     NUMBERED,
-    r"^(attributes |(\[\[\S*\]\]|!\S+) = (distinct )?!)"
+    r"^(attributes |(\[\[\S*\]\]|!\d+) = (distinct )?!)"
 );
 pattern!(GLOBAL, r"^(@\S*|\[\[\w+:@\S*\]\]) =");
 pattern!(
@@ -86,6 +86,15 @@ impl Line {
 }
 
 impl Block {
+    /// A line that belongs to no function.
+    fn stray(line: Line) -> Block {
+        Block {
+            shape: Shape::Other,
+            attributes: None,
+            lines: vec![line],
+        }
+    }
+
     /// Several prefixes may share a label, so the last line says best whose the block is.
     pub fn prefix(&self) -> &str {
         &self.lines[self.lines.len() - 1].prefix
@@ -146,7 +155,7 @@ pub fn blocks(test: &str, prefixes: &[String]) -> Vec<Block> {
             .strip_prefix("Function Attrs:")
         {
             line.text = list.trim().into();
-            attributes = Some(line);
+            blocks.extend(attributes.replace(line).map(Block::stray));
         } else if let Some(shape) = line.starts() {
             blocks.push(Block {
                 shape,
@@ -159,12 +168,9 @@ pub fn blocks(test: &str, prefixes: &[String]) -> Vec<Block> {
                 _ => block.lines.push(line),
             }
         } else {
-            blocks.push(Block {
-                shape: Shape::Other,
-                attributes: None,
-                lines: vec![line],
-            });
+            blocks.push(Block::stray(line));
         }
     }
+    blocks.extend(attributes.map(Block::stray));
     blocks
 }

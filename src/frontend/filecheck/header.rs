@@ -9,7 +9,6 @@ use super::variables::{PLACEHOLDER, WILDCARD};
 use crate::frontend::input::items::GLOBAL;
 use regex::Regex;
 
-pattern!(pub GROUP, r" #(\d+)");
 pattern!(STACK_ALIGNMENT, r"alignstack=(\d+)");
 pattern!(
     BEFORE_ATTRIBUTES,
@@ -124,8 +123,9 @@ impl Header {
                 .into(),
             end: if has_end { spelled.end } else { fallback.end }.into(),
         };
-        let original_group = original.and_then(|parts| GROUP.captures(parts.end));
-        let original_attributes = original_group.map(|group| input.group(&group[1]));
+        let original_group = original.and_then(|parts| syntax::group_in(parts.end));
+        let original_attributes =
+            original_group.map(|group| input.group(&group.as_str()[" #".len()..]));
         header.settle_attributes(block, has_end, original_attributes, used)?;
         Ok(header)
     }
@@ -139,8 +139,7 @@ impl Header {
         original: Option<&str>,
         used: &mut UsedDefinitions<'_>,
     ) -> Result<(), IncompleteChecks> {
-        let group = GROUP
-            .find(&self.end)
+        let group = syntax::group_in(&self.end)
             .filter(|_| has_end)
             .map(|group| group.as_str().trim());
         let attributes = match (group.and_then(|key| used.group(key)), &block.attributes) {
@@ -165,7 +164,11 @@ impl Header {
                 original.unwrap_or_default().into()
             }
         };
-        let end = GROUP.replace(&self.end, "");
+        let mut end = self.end.clone();
+        end.replace_range(
+            syntax::group_in(&self.end).map_or(0..0, |group| group.range()),
+            "",
+        );
         let (before, after) =
             end.split_at(BEFORE_ATTRIBUTES.find(&end).map_or(0, |found| found.end()));
         // Only in a group is the alignment of the stack written with `=`.

@@ -6,7 +6,7 @@
 
 use super::IncompleteChecks;
 use super::syntax::{self, LABEL, LOCAL, pattern};
-use super::variables::{Local, PLACEHOLDER, variable_for};
+use super::variables::{Local, PLACEHOLDER, can_match, variable_for};
 use indexmap::IndexSet;
 use regex::Captures;
 use rustc_hash::FxHashSet;
@@ -85,7 +85,15 @@ impl Function<'_> {
         let mut namer = Namer::new(self);
         let mut entry = None;
         let mut names = Vec::new();
-        for (index, Local { variable, line }) in self.locals.iter().enumerate() {
+        for (
+            index,
+            Local {
+                variable,
+                regex,
+                line,
+            },
+        ) in self.locals.iter().enumerate()
+        {
             if defined.contains(&index) {
                 names.push(namer.fresh(variable));
                 continue;
@@ -94,7 +102,7 @@ impl Function<'_> {
             let named = |names: &[&str]| -> Vec<String> {
                 let names = names.iter().filter(|name| index_of(name).is_none());
                 names
-                    .filter(|name| is_named_for(variable, name))
+                    .filter(|name| is_named_for(variable, name) && can_match(regex, '%', name))
                     .map(|name| name.to_string())
                     .collect()
             };

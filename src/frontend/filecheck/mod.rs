@@ -34,7 +34,8 @@ use indexmap::IndexMap;
 use input::Input;
 use numbered::Definitions;
 use rustc_hash::FxHashSet;
-use variables::Variables;
+use std::cell::LazyCell;
+use variables::{Variables, Written};
 
 /// What one `FileCheck` command is told to look for.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -68,6 +69,8 @@ pub enum IncompleteChecks {
     Repeated(usize),
     #[error("the attributes on line {0} are not those of its attribute group")]
     Contradiction(usize),
+    #[error("no line defines the attribute group of line {0}")]
+    UndefinedGroup(usize),
     #[error("LLVM rejects the lines from {0} on: {1}")]
     Invalid(usize, String),
 }
@@ -175,12 +178,42 @@ pub fn read(
     };
     builder.add(&replacements);
     let text = without_dead_functions(builder.text(), &builder.symbols);
+    strays.extend(unowned_groups(&blocks, &written, &text));
     Ok(Expected {
         module: Module::parse_comparable(file, text.as_bytes())?,
         text,
         symbols: builder.symbols,
         strays,
     })
+}
+
+/// The lines that define an attribute group which no other line mentions, and which nothing in
+/// `module` has. They claim it of some function, and do not say of which.
+fn unowned_groups(blocks: &[Block], written: &[Written], module: &str) -> Vec<(usize, String)> {
+    let is_definition = |line: &str| line.starts_with("attributes ");
+    let lines = written
+        .iter()
+        .flat_map(|block| &block.lines)
+        .filter(|line| !is_definition(line));
+    let mentioned: FxHashSet<&str> = lines
+        .filter_map(|line| Some(syntax::group_in(line)?.as_str()))
+        .collect();
+    // Printing adds the groups of the intrinsics that the lines call.
+    let printed = LazyCell::new(|| llvm::nameless_listing(module).unwrap_or_default());
+    let is_owned = |line: &str| {
+        let list = line.split_once(" = ").map(|(_, list)| list);
+        syntax::group_in(line).is_some_and(|group| mentioned.contains(group.as_str()))
+            || printed
+                .lines()
+                .any(|known| is_definition(known) && list.is_some_and(|list| known.ends_with(list)))
+    };
+    let unowned = blocks
+        .iter()
+        .zip(written)
+        .filter(|(_, it)| is_definition(&it.lines[0]) && !is_owned(&it.lines[0]));
+    unowned
+        .map(|(block, _)| (block.lines[0].number, block.lines[0].text.clone()))
+        .collect()
 }
 
 /// `None` for lines that are about no symbol, or that only declare an intrinsic.

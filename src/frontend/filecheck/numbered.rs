@@ -21,7 +21,7 @@ const EMPTY: [&str; 4] = ["invariant.group", "invariant.load", "nonnull", "nound
 const STRONGEST_LOOP: &str = r#"{0} = distinct !{{0}, !{!"llvm.loop.mustprogress"}}"#;
 
 /// A claim that the lines mention, and whose content they do not give.
-#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[derive(Clone, Debug, Hash, PartialEq, thiserror::Error)]
 pub enum Unspelled {
     /// It is left out, so a proof says nothing about it.
     #[error("its `!{0}`")]

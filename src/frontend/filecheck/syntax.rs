@@ -1,6 +1,7 @@
 //! The little of IR's grammar that is needed to put lines together. LLVM checks the result.
 
 use crate::frontend::input::items::GLOBAL;
+use regex::Match;
 
 /// A static regular expression.
 macro_rules! pattern {
@@ -16,6 +17,7 @@ pattern!(
     /// A value, a block or a named type, with its name as the first group.
     pub LOCAL, r#"%("[^"]*"|[-\w.$]+)"#
 );
+pattern!(STRING_OR_GROUP, r#""[^"]*"| #\d+"#);
 pattern!(pub LABEL, r#"^("[^"]*"|[-\w.$]+):"#);
 pattern!(pub STRING_ATTRIBUTE, r#""[^"]*"(="[^"]*")?"#);
 pattern!(
@@ -61,6 +63,13 @@ pub fn parenthesised(text: &str) -> Option<(&str, &str)> {
     let inside = text.strip_prefix('(')?;
     let (end, _) = outer_characters(text).find(|(_, letter)| *letter == ')')?;
     Some((&inside[..end - 1], &text[end + 1..]))
+}
+
+/// The attribute group of a call, a signature or a variable, as in ` #0`.
+pub fn group_in(line: &str) -> Option<Match<'_>> {
+    STRING_OR_GROUP
+        .find_iter(line)
+        .find(|found| found.as_str().starts_with(' '))
 }
 
 pub fn globals_in(text: &str) -> impl Iterator<Item = &str> {

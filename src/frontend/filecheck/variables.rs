@@ -8,7 +8,7 @@ use super::directives::{Block, Line};
 use super::input::Input;
 use super::pattern::{Piece, pieces};
 use super::syntax::pattern;
-use regex::Captures;
+use regex::{Captures, Regex};
 use rustc_hash::FxHashMap;
 
 /// Stands for a pattern that can match more than one text. No IR has this character.
@@ -26,6 +26,8 @@ pattern!(STRING_OR_NUMBER, r#""[^"]*"|([#!])(\d+)\b"#);
 /// A variable that stands for a value, a block or a named type.
 pub struct Local {
     pub variable: String,
+    /// What its definition lets it match.
+    pub regex: String,
     pub line: usize,
 }
 
@@ -59,6 +61,12 @@ pub fn variable_for(name: &str, unnamed: &str) -> String {
         None => name.into(),
     };
     name.replace(['.', '-'], "_").to_uppercase()
+}
+
+/// Whether the regular expression of a variable matches a name, with or without its sigil.
+pub fn can_match(regex: &str, sigil: char, name: &str) -> bool {
+    let regex = regex.strip_prefix(sigil).unwrap_or(regex);
+    regex == ".*" || Regex::new(&format!("^(?:{regex})$")).is_ok_and(|regex| regex.is_match(name))
 }
 
 impl<'i> Variables<'i> {
@@ -162,6 +170,7 @@ impl<'i> Variables<'i> {
                 value.extend(regex.ends_with(':').then_some(':'));
                 written.locals.push(Local {
                     variable: name.into(),
+                    regex: regex.into(),
                     line: line.number,
                 });
             }
@@ -172,7 +181,7 @@ impl<'i> Variables<'i> {
                 let number = self.renumbered.get(&literal).copied();
                 value += &number.unwrap_or_else(|| self.fresh_number()).to_string();
             }
-            Some("@") => value += &self.global_named(name),
+            Some("@") => value += &self.global_named(name, regex),
             _ => value.push(WILDCARD),
         }
         let scope = if is_local {
@@ -185,14 +194,14 @@ impl<'i> Variables<'i> {
     }
 
     /// The input's global for which the variable is named, or else a new one.
-    fn global_named(&self, variable: &str) -> String {
+    fn global_named(&self, variable: &str, regex: &str) -> String {
         let names = self
             .input
             .names()
             .filter(|name| variable_for(name, "GLOB") == variable);
         match Vec::from_iter(names)[..] {
             [] => variable.to_lowercase(),
-            [only] => only.into(),
+            [only] if can_match(regex, '@', only) => only.into(),
             _ => WILDCARD.into(),
         }
     }

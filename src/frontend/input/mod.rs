@@ -207,9 +207,12 @@ impl Module {
         &self.symbols.layout
     }
 
-    /// `symbol` is a name as it is printed after `@`.
-    pub(crate) fn defines(&self, symbol: &str) -> bool {
-        self.symbols.definition(symbol).is_some()
+    /// Whether the module defines `name`, and another of its symbols uses that.
+    pub(crate) fn has_other_users_of(&self, name: &str) -> bool {
+        let symbol = quoted(name);
+        self.symbols
+            .definition(&symbol)
+            .is_some_and(|defined| defined.uses.users.iter().any(|user| *user != symbol))
     }
 
     /// Whether the module defines `name` with a linkage that lets it drop the definition.

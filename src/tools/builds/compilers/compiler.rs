@@ -5,9 +5,16 @@ use super::source::{Crate, Source};
 use crate::frontend::input;
 use crate::rung::process;
 use crate::tools::builds::{BuildError, digest};
+use regex::Regex;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::LazyLock;
 use std::time::Duration;
+
+static COMPILER_NAME: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"^([^-].*[/-]|/)?(clang(\+\+)?|gcc|g\+\+|cc|rustc)(-[\d.]+)?$")
+        .expect("it is valid")
+});
 
 /// The time that a compiler has to say its version.
 const LONGEST_VERSION: Duration = Duration::from_secs(10);
@@ -60,7 +67,12 @@ impl std::str::FromStr for Compiler {
 
     fn from_str(text: &str) -> Result<Compiler, BadCommand> {
         let mut program = shlex::split(text).unwrap_or_default();
-        let first_flag = program.iter().position(|word| word.starts_with(['-', '@']));
+        // A launcher may have flags of its own, as in `nice -n 5 clang`.
+        let compiler = program
+            .iter()
+            .position(|word| COMPILER_NAME.is_match(word))
+            .unwrap_or(0);
+        let first_flag = (compiler..program.len()).find(|at| program[*at].starts_with(['-', '@']));
         let flags = program.split_off(first_flag.unwrap_or(program.len()));
         if program.is_empty() {
             return Err(BadCommand::Unreadable);
@@ -162,7 +174,8 @@ impl Compiler {
             .then(|| tempfile::TempDir::with_prefix("rungs-"))
             .transpose()
             .map_err(|cause| input::unreadable("a temporary file", &cause))?;
-        // Forked workers draw the same random names, and cargo would skip a command that it has seen.
+        // Forked workers draw the same random names, and cargo would skip a command that it has
+        // seen.
         let name = format!("output-{}", std::process::id());
         let output = scratch.as_ref().map(|folder| folder.path().join(name));
         let output_name = output.as_deref().unwrap_or("-".as_ref());
@@ -261,11 +274,9 @@ impl Compiler {
             .arg(&source.path)
             .arg("--target-dir")
             .arg(build_folder)
-            .envs(
-                ["RUSTC", "RUSTC_WRAPPER"]
-                    .into_iter()
-                    .zip(programs.iter().rev()),
-            )
+            .envs(programs.last().map(|rustc| ("RUSTC", rustc)))
+            // Cargo can run a launcher only if that has no arguments.
+            .envs((programs.len() == 2).then(|| ("RUSTC_WRAPPER", programs[0])))
             // Link-time optimisation would mix other crates into this one's IR.
             .env("CARGO_PROFILE_RELEASE_LTO", "false")
             .env("CARGO_INCREMENTAL", "0")

@@ -4,6 +4,7 @@ use super::origin::Origin;
 use crate::frontend::input::{self, InputError};
 use crate::frontend::machine::{has_machine_extension, members_of_archive};
 use crate::tools::machine_files;
+use indexmap::IndexMap;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
@@ -78,7 +79,7 @@ fn members(archive: &Path, within: &Path) -> Result<Vec<(PathBuf, Origin)>, Inpu
 /// The modules that paths stand for: files, folders and archives of them, or standard input. Each
 /// comes with its name.
 pub fn modules_at(paths: &[PathBuf]) -> Vec<(String, Origin)> {
-    let mut modules = Vec::new();
+    let mut modules = IndexMap::new();
     for path in paths {
         let origins = match path {
             _ if is_collection(path) => files_under(path, false)
@@ -92,12 +93,19 @@ pub fn modules_at(paths: &[PathBuf]) -> Vec<(String, Origin)> {
             )],
             _ => vec![Origin::File(path.clone())],
         };
-        modules.extend(origins.into_iter().map(|origin| match origin {
-            Origin::Unreadable(_) => (path.display().to_string(), origin),
-            _ => (origin.label(), origin),
-        }));
+        for origin in origins {
+            let mut name = match origin {
+                Origin::Unreadable(_) => path.display().to_string(),
+                _ => origin.label(),
+            };
+            // An archive may have two members of one name.
+            while modules.contains_key(&name) {
+                name.push('\'');
+            }
+            modules.insert(name, origin);
+        }
     }
-    modules
+    modules.into_iter().collect()
 }
 
 /// A stream is read at once, since it cannot be read a second time.

@@ -42,6 +42,8 @@ pub enum Unhonoured {
          or change what the optimiser prints"
     )]
     Refused(String),
+    #[error("`-{0}` makes library functions unknown, and rungs would take them to be known")]
+    HidesLibrary(String),
     /// `message` is the optimiser's.
     #[error("the optimiser objects to `{arguments}`: {message}")]
     Rejected { arguments: String, message: String },

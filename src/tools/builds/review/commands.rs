@@ -16,6 +16,15 @@ pub struct CheckCommand {
     pub opt: Run,
 }
 
+impl CheckCommand {
+    /// Its prefixes and its target flags.
+    pub fn label(&self) -> String {
+        format!("{} {}", self.selection.prefixes.join(","), self.opt.label)
+            .trim()
+            .into()
+    }
+}
+
 /// Parts of the names of the passes and pipelines that infer attributes.
 const ATTRIBUTE_PASSES: [&str; 3] = ["attr", "default<", "lto"];
 
@@ -69,6 +78,8 @@ fn with_target_flags_only(run: Run) -> Run {
     for (name, value) in flags(&run.arguments, |name| TARGET_FLAGS.contains(&name)) {
         if TARGET_FLAGS.contains(&name) {
             arguments.push(format!("-{name}={value}"));
+        } else if ["disable-builtin", "disable-simplify-libcalls"].contains(&name) {
+            unhonoured.push(Unhonoured::HidesLibrary(name.into()));
         } else if name.is_empty() && value.starts_with('%') {
             unhonoured.push(Unhonoured::Substitution(value.into()));
         }
@@ -107,7 +118,11 @@ pub fn read(test: &str) -> Vec<CheckCommand> {
         let words = shlex::split(command).unwrap_or_default();
         let program = words.first().map_or("", String::as_str);
         is_other_output &= reads_pipe;
-        if program == "FileCheck" {
+        if program
+            .rsplit('/')
+            .next()
+            .is_some_and(|name| name.starts_with("FileCheck"))
+        {
             let checked = last_opt
                 .clone()
                 .filter(|_| !is_other_output)
@@ -122,6 +137,17 @@ pub fn read(test: &str) -> Vec<CheckCommand> {
         } else if BACK_ENDS.contains(&program) || command.contains("-disable-output") {
             is_other_output = true;
         } else if let Some(run) = Run::of_command(command, reads_pipe) {
+            if program.starts_with('%') {
+                // The substitution may hide a whole command, FileCheck and all.
+                let selection = Selection {
+                    prefixes: vec![program.into()],
+                    ..Selection::default()
+                };
+                found.push(CheckCommand {
+                    selection,
+                    opt: with_target_flags_only(run.clone()),
+                });
+            }
             // A second `opt` in a pipe goes on from the same input.
             let goes_on = reads_pipe && last_opt.is_some() && !is_other_output;
             let passes = run.label.replace("mattr", "");

@@ -50,6 +50,11 @@ pub struct Opened {
     before: Entries,
 }
 
+/// What an entry answers: its digest, under each of its commands.
+fn questions(entry: &Entry) -> impl Iterator<Item = (u128, &String)> {
+    entry.commands.iter().map(|command| (entry.digest, command))
+}
+
 impl Review {
     pub fn new(program: OptProgram) -> Review {
         Review {
@@ -123,10 +128,11 @@ impl Subject for Review {
             .as_deref()
             .and_then(|text| read(text).ok())
             .unwrap_or_default();
-        let untouched: FxHashSet<u128> = before.values().map(|entry| entry.digest).collect();
+        // Lines that one prefix has had all along are still new to another.
+        let untouched: FxHashSet<(u128, &String)> = before.values().flat_map(questions).collect();
         let cases = entries.values().map(|entry| &entry.case);
         let wanted = input::with_premises(cases.clone(), |case| {
-            !untouched.contains(&entries[&case.name].digest)
+            questions(&entries[&case.name]).any(|it| !untouched.contains(&it))
         });
         let jobs = cases
             .filter(|case| wanted.contains(&case.name))
@@ -145,13 +151,18 @@ impl Subject for Review {
     fn check(&self, opened: &Opened, job: &Job, checker: &Checker) -> Result<Record, BuildError> {
         let entry = &opened.entries[&job.case.name];
         let mut record = masked::with_masked_findings(entry.check(checker), checker);
-        // The patch may have moved the function's lines to another prefix.
-        let is_same_function =
-            |earlier: &&Entry| earlier.case.target_name == entry.case.target_name;
-        let earlier = opened
+        // Best is what one of the same commands had, if the patch has changed that.
+        let versions = opened
             .before
-            .get(&job.case.name)
-            .or(opened.before.values().find(is_same_function));
+            .values()
+            .filter(|earlier| earlier.case.target_name == entry.case.target_name);
+        let earlier = versions.max_by_key(|earlier| {
+            let shares_command = earlier
+                .commands
+                .iter()
+                .any(|it| entry.commands.contains(it));
+            (shares_command, earlier.digest != entry.digest)
+        });
         record.before_patch = earlier.map(|earlier| earlier.check(checker).category);
         Ok(record)
     }

@@ -22,6 +22,12 @@ pub enum BadPatch {
     Unreadable(InputError),
     #[error("{0}: {1}")]
     Misfit(String, Misfit),
+    #[error(
+        "{0} of its hunks are under no header that can be read; give each diff as its tool wrote it"
+    )]
+    LooseHunks(usize),
+    #[error("it has {0} only as binary data; make it with `git diff --text`")]
+    Binary(String),
     #[error("it adds {0}, and the tree has another file of that name")]
     Exists(String),
     #[error(
@@ -37,6 +43,7 @@ struct Change<'p> {
     new_path: Option<String>,
     /// The old file stays too.
     is_copy: bool,
+    is_binary: bool,
     hunks: Vec<Hunk<'p, str>>,
 }
 
@@ -86,6 +93,7 @@ impl<'p> Change<'p> {
         Change {
             old_path,
             new_path,
+            is_binary: patch.patch().is_binary(),
             is_copy: matches!(patch.operation(), FileOperation::Copy { .. }),
             hunks: patch
                 .patch()
@@ -100,6 +108,7 @@ impl<'p> Change<'p> {
             old_path: self.new_path.clone(),
             new_path: self.old_path.clone().filter(|_| !self.is_copy),
             is_copy: false,
+            is_binary: self.is_binary,
             hunks: self.hunks.iter().map(Hunk::reverse).collect(),
         }
     }
@@ -129,6 +138,9 @@ fn apply_all(changes: &[Change<'_>], tree: &Path) -> Result<Applied, BadPatch> {
         let Some(path) = change.paths().next().cloned() else {
             continue;
         };
+        if change.is_binary {
+            return Err(BadPatch::Binary(path));
+        }
         let is_new = change.old_path.is_none() || change.is_copy;
         if is_new && tree.join(&path).exists() && !files.contains_key(&path) {
             return Err(BadPatch::Exists(path));
@@ -232,6 +244,13 @@ pub fn touched_tests(file: &str, content: &[u8], tree: &Path) -> Result<Vec<Touc
         .map_err(|error| bad(BadPatch::Malformed(error.to_string())))?;
 
     let mut changes: Vec<Change<'_>> = patches.iter().map(Change::of).collect();
+    // The parser takes a hunk that it cannot place for the text of a mail.
+    let written = text.lines().filter(|line| line.starts_with("@@ -")).count();
+    if let loose @ 1.. =
+        written.saturating_sub(changes.iter().map(|change| change.hunks.len()).sum())
+    {
+        return Err(bad(BadPatch::LooseHunks(loose)));
+    }
     changes.retain(|change| change.paths().any(|path| path.ends_with(".ll")));
     let is_inside = |path: &str| {
         Path::new(path)

@@ -58,12 +58,10 @@ fn free_name(entry: &Entry, command: &CheckCommand, entries: &Entries) -> String
     let plain = &entry.case.name;
     let prefixes = command.selection.prefixes.join(",");
     let short = match entry.prefix.as_ref().unwrap_or(&prefixes) {
-        prefix if prefix == "CHECK" => plain.clone(),
+        prefix if prefix == "CHECK" || prefix.is_empty() => plain.clone(),
         prefix => format!("{plain} ({prefix})"),
     };
-    let long = format!("{prefixes} {}", command.opt.label)
-        .trim()
-        .to_string();
+    let long = command.label();
     let numbered = (2..).map(|number| format!("{plain} ({long} #{number})"));
     let mut names = [short, format!("{plain} ({long})")]
         .into_iter()
@@ -89,6 +87,7 @@ fn merge(entries: &mut Entries, found: Vec<Entry>, command: &CheckCommand) {
             entries.insert(name.clone(), entry);
             name
         });
+        entries[&*name].commands.push(command.label());
         names.insert(plain, name.clone());
     }
     for entry in entries.values_mut().skip(first_new) {
@@ -111,9 +110,10 @@ pub fn read(file: &str, content: &[u8], program: &OptProgram) -> Result<Entries,
     }
     if entries.is_empty() {
         let reason = "it has no CHECK lines for IR that opt makes; `rungs opt` runs a test's passes, and `rungs check` takes @src and @tgt";
-        entries.insert(
-            String::new(),
-            Entry::unsupported(file, "", reason.into(), &test),
+        merge(
+            &mut entries,
+            vec![Entry::unsupported(file, "", reason.into(), &test)],
+            &CheckCommand::default(),
         );
     }
     Ok(entries)

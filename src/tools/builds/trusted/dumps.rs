@@ -141,7 +141,7 @@ fn digest_with(definition: &str, meanings: &FxHashMap<&str, &str>) -> u128 {
         let renumbered = NUMBERED.replace_all(text, |found: &regex::Captures<'_>| {
             let meaning = meanings
                 .get_key_value(&found[0])
-                .filter(|(_, meaning)| !meaning.contains("!DI"));
+                .filter(|(_, meaning)| !meaning.trim_start_matches("distinct ").starts_with("!DI"));
             let Some((key, meaning)) = meaning else {
                 return if found[0].starts_with('"') {
                     found[0].into()

@@ -22,6 +22,8 @@ pub struct Entry {
     pub case: Case,
     /// The prefix of its lines, if it has any.
     pub prefix: Option<String>,
+    /// The `RUN:` lines that share it, each by its prefixes and its target flags.
+    pub commands: Vec<String>,
     /// Of the input and the lines of all that it names. Two `RUN:` lines for which this is the same
     /// differ at most in the processor, and share one result.
     pub text_digest: u128,
@@ -65,6 +67,7 @@ impl Entry {
                 Subject::Unmade(Unmade::Unsupported, reason),
             ),
             prefix: None,
+            commands: Vec::new(),
             text_digest: digest,
             digest,
             omissions: Omissions::default(),
@@ -85,7 +88,7 @@ impl Entry {
 impl Command<'_> {
     /// A helper of other functions needs no lines, and neither does one that a pass may delete.
     fn needs_lines(&self, name: &str) -> bool {
-        !self.input.has_users_of(name) && !self.input.has_discardable(name)
+        !self.input.has_other_users_of(name) && !self.input.has_discardable(name)
     }
 
     /// The cases that get a result, by name.
@@ -168,7 +171,7 @@ impl Command<'_> {
                 .expected
                 .symbols
                 .get(symbol)
-                .map(|checks| &checks.lines);
+                .map(|checks| (&checks.lines, checks.outcome.as_ref().ok()));
             (
                 symbol.to_string(),
                 lines,
@@ -213,6 +216,7 @@ impl Command<'_> {
             let text_digest = self.text_digest(premises.iter(), [&originals, &targets]);
             Entry {
                 case: case.clone(),
+                commands: Vec::new(),
                 prefix: self
                     .expected
                     .symbols

@@ -26,19 +26,8 @@ impl Omissions {
         let callees = globals
             .filter(|global| global.declaration.is_some())
             .map(|global| &global.name);
-        let mut claims = claims_of(&quoted(&case.name)).cloned().unwrap_or_default();
-        // A declaration has no result of its own, so its claims count where it is called.
-        let declared = callees
-            .clone()
-            .filter(|name| !expected.module.defines(name));
-        claims.extend(
-            declared
-                .filter_map(|name| claims_of(name))
-                .flatten()
-                .cloned(),
-        );
         Omissions {
-            claims,
+            claims: claims_of(&quoted(&case.name)).cloned().unwrap_or_default(),
             callees: callees
                 .filter(|name| input.has_discardable(name) && claims_of(name).is_none())
                 .cloned()
