@@ -377,3 +377,16 @@ fn completions_are_a_script_for_the_shell() {
             .contains("_rungs")
     );
 }
+
+#[test]
+fn only_a_rung_that_has_decided_is_said_to_decide_for_all_inputs() {
+    let says_so = |fixture: &str| {
+        let command = format!("rungs check --budget 1000000 fixtures/{fixture}");
+        crate::support::run(&command)
+            .out
+            .contains("encodings, for all inputs")
+    };
+    assert!(says_so("loops/rotated.proved.ll"));
+    assert!(!says_so("loops/two-entries.bounded.ll"));
+    assert!(!says_so("library/fputs.unknown.ll"));
+}

@@ -64,13 +64,12 @@ fn matches(partial: &str, original: &str) -> bool {
     Regex::new(&format!("^{pattern}$")).is_ok_and(|pattern| pattern.is_match(&compact(original)))
 }
 
-fn sorted_words(attributes: &str) -> Vec<String> {
+/// What a group and the `Function Attrs:` line have in common. LLVM prints both in one order.
+fn plain_words(attributes: &str) -> Vec<String> {
     let plain = STRING_ATTRIBUTE
         .replace_all(attributes, "")
         .replace(['(', ')', '='], " ");
-    let mut words: Vec<String> = plain.split_whitespace().map(String::from).collect();
-    words.sort();
-    words
+    plain.split_whitespace().map(String::from).collect()
 }
 
 impl Header {
@@ -144,7 +143,7 @@ impl Header {
             .map(|group| group.as_str().trim());
         let attributes = match (group.and_then(|key| used.group(key)), &block.attributes) {
             (Some(defined), Some(comment))
-                if sorted_words(defined) != sorted_words(&comment.text) =>
+                if plain_words(defined) != plain_words(&comment.text) =>
             {
                 return Err(IncompleteChecks::Contradiction(comment.number));
             }

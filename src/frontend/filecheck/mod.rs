@@ -52,7 +52,8 @@ pub struct Selection {
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum IncompleteChecks {
     #[error(
-        "line {0} may skip instructions, since it is not a -NEXT line; update_test_checks.py writes whole functions"
+        "line {0} may skip instructions, since it is not a -NEXT line; update_test_checks.py \
+         writes whole functions"
     )]
     Gap(usize),
     #[error("line {0} has a pattern that matches more than one text")]
@@ -99,7 +100,7 @@ struct Replacement {
     name: String,
     first_line: usize,
     text: String,
-    /// The attribute groups and metadata nodes that it used, each a line.
+    /// The attribute groups and metadata nodes that it needs, each a line.
     definitions: Vec<String>,
 }
 

@@ -180,7 +180,7 @@ impl Compiler {
         let output = scratch.as_ref().map(|folder| folder.path().join(name));
         let output_name = output.as_deref().unwrap_or("-".as_ref());
         let mut command = match (&source.krate, self.family) {
-            (Some(krate), Family::Rustc) => self.cargo_command(source, krate),
+            (Some(krate), Family::Rustc) => self.cargo_command(source, krate, output_name),
             (Some(_), _) => {
                 return Err(BuildError::NotRustc {
                     file,
@@ -259,7 +259,7 @@ impl Compiler {
 
     /// `cargo rustc`, up to the flags for rustc. Those apply to the crate alone, so that two levels
     /// share its dependencies and give its symbols the same hashes.
-    fn cargo_command(&self, source: &Source, krate: &Crate) -> Command {
+    fn cargo_command(&self, source: &Source, krate: &Crate, output: &Path) -> Command {
         let (toolchain, programs): (Vec<&String>, Vec<&String>) =
             self.program.iter().partition(|word| word.starts_with('+'));
         let build_folder: PathBuf = krate
@@ -282,8 +282,12 @@ impl Compiler {
             .env("CARGO_INCREMENTAL", "0")
             // rustc would turn the assertions on at level 0, and so compile another program.
             .args(["--", "-Cdebug-assertions=off"])
-            // When it optimises, it would leave a small public function to the crates that call it.
-            .arg("-Clink-dead-code");
+            // Only in an incremental build does it make code for a small public function when it
+            // optimises. Otherwise it leaves that to the crates that call it.
+            .arg(format!(
+                "-Cincremental={}",
+                output.with_extension("cache").display()
+            ));
         if !self.flags.iter().any(|flag| is_level(flag)) {
             command.arg("-Copt-level=0");
         }

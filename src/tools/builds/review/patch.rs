@@ -31,7 +31,8 @@ pub enum BadPatch {
     #[error("it adds {0}, and the tree has another file of that name")]
     Exists(String),
     #[error(
-        "it fits the tree at an offset both as applied and as not applied; give the --tree that it was made for"
+        "it fits the tree at an offset both as applied and as not applied; give the --tree \
+         that it was made for"
     )]
     AppliedOrNot,
 }

@@ -109,7 +109,8 @@ pub fn read(file: &str, content: &[u8], program: &OptProgram) -> Result<Entries,
         );
     }
     if entries.is_empty() {
-        let reason = "it has no CHECK lines for IR that opt makes; `rungs opt` runs a test's passes, and `rungs check` takes @src and @tgt";
+        let reason = "it has no CHECK lines for IR that opt makes; `rungs opt` runs a test's \
+                      passes, and `rungs check` takes @src and @tgt";
         merge(
             &mut entries,
             vec![Entry::unsupported(file, "", reason.into(), &test)],

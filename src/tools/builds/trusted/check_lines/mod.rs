@@ -232,7 +232,8 @@ impl Command<'_> {
         let mut entries: Vec<Entry> = cases.values().map(entry).collect();
         if let Some((number, text)) = self.expected.strays.first() {
             let reason = format!(
-                "line {number} is no part of a whole function or global, and the input does not have it: `{text}`"
+                "line {number} is no part of a whole function or global, and the input does not \
+                 have it: `{text}`"
             );
             let all: String = self
                 .expected
