@@ -1,6 +1,8 @@
 //! `rungs fuzz`: looks for bugs in rungs itself, with generated pairs or with planted false claims.
 
-use super::settings::{Format, Prepared, Settings, positive, seconds};
+use super::hunt::Hunt;
+use super::settings::{Format, Prepared, positive, seconds};
+use super::sharded_run::LongRun;
 use super::terminal::{Terminal, save};
 use super::{Failure, status_of};
 use crate::proof::verdict::{self, Verdict};
@@ -41,11 +43,13 @@ enum FeatureName {
     ])
 }))]
 #[command(mut_arg("unroll", |unroll| unroll.default_value_if("with", "arrays", "1")))]
+#[command(mut_arg("compile_timeout", |limit| limit.default_value("30")))]
+#[command(mut_args = only_with_from)]
 pub struct Fuzz {
     /// The same seed gives the same pairs
     #[arg(long, default_value = "0")]
     seed: u64,
-    /// How many pairs to check
+    /// How many pairs or mutants to check
     #[arg(long, default_value = "1000", value_name = "N", value_parser = positive::<u64>())]
     count: u64,
     /// Go on for this long, in place of a count
@@ -74,11 +78,21 @@ pub struct Fuzz {
     /// Where findings are written [default: fixtures/conflicts, or rungs-claims with --claims]
     #[arg(long, value_name = "DIR")]
     pin: Option<PathBuf>,
-    /// Text for people, or one JSON object
-    #[arg(long, default_value = "text")]
-    format: Format,
     #[command(flatten)]
-    settings: Settings,
+    hunt: Hunt,
+    #[command(flatten)]
+    run: LongRun,
+}
+
+/// The flags of a long run mean nothing to the fuzzers that generate their own pairs.
+fn only_with_from(flag: clap::Arg) -> clap::Arg {
+    let long_run =
+        "func shard output cache exclude compile_timeout allow html junit buckets accept baseline";
+    if long_run.split(' ').any(|id| flag.get_id() == id) {
+        flag.requires("from")
+    } else {
+        flag
+    }
 }
 
 #[derive(serde::Serialize)]
@@ -119,7 +133,9 @@ fn advance(
 
 impl Fuzz {
     pub fn run(self) -> Result<u8, Failure> {
-        if self.claims {
+        if !self.hunt.from.is_empty() {
+            self.hunt.run(self.run, self.seed, self.count, self.llc)
+        } else if self.claims {
             self.plant_claims()
         } else {
             self.compare_rungs()
@@ -127,10 +143,11 @@ impl Fuzz {
     }
 
     fn plant_claims(self) -> Result<u8, Failure> {
+        let (settings, format) = self.run.without_results()?;
         let pin = self.pin.unwrap_or_else(|| "rungs-claims".into());
         let Prepared {
             options, limits, ..
-        } = &self.settings.prepare(&[])?;
+        } = &settings.prepare(&[])?;
         let scratch = tempfile::TempDir::with_prefix("rungs-")?;
         let is_wanted = |kind: &&claims::Kind| {
             self.kinds.is_empty() || self.kinds.iter().any(|name| name == kind.name)
@@ -172,7 +189,7 @@ impl Fuzz {
                 ))
             })?;
         terminal.clear();
-        match self.format {
+        match format {
             Format::Json => terminal.json(&FinishedClaims {
                 schema: verdict::SCHEMA,
                 seed: self.seed,
@@ -198,6 +215,7 @@ impl Fuzz {
     }
 
     fn compare_rungs(self) -> Result<u8, Failure> {
+        let (settings, format) = self.run.without_results()?;
         let pin = self.pin.unwrap_or_else(|| "fixtures/conflicts".into());
         let mut features = Vec::new();
         let mut kinds = Vec::new();
@@ -224,7 +242,7 @@ impl Fuzz {
         };
         let Prepared {
             options, limits, ..
-        } = &self.settings.prepare(default_rungs)?;
+        } = &settings.prepare(default_rungs)?;
         let limits = limits.with_time_for(CHECKS_PER_PAIR);
         let mut terminal = Terminal::default();
         let mut totals = Totals {
@@ -254,7 +272,7 @@ impl Fuzz {
             }
             if let Some(finding) = tried.finding
                 && findings.insert(finding.clone())
-                && self.format == Format::Text
+                && format == Format::Text
             {
                 terminal.out(&format!("finding on pair {}\n{finding}\n", tried.number))?;
             }
@@ -300,7 +318,7 @@ impl Fuzz {
             workers::supervise(&campaign, limits, take)?
         };
         terminal.clear();
-        match self.format {
+        match format {
             Format::Json => terminal.json(&Finished {
                 schema: verdict::SCHEMA,
                 seed: self.seed,

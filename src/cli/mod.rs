@@ -4,6 +4,7 @@
 //! |---|---|
 //! | `check`, `alive_tv`, `reduce`, `infer` | The commands on pairs of functions |
 //! | `diff`, `opt`, `review`, `llc`, `stored` | The commands on builds and tests. `stored` has `merge` and `report` |
+//! | `hunt` | `fuzz --from` |
 //! | `serve` | Starts the server of the page |
 //! | `backends`, `battery`, `fuzz` | The commands about rungs itself |
 //! | `settings` | The flags that several commands share |
@@ -19,6 +20,7 @@ mod battery;
 mod check;
 mod diff;
 mod fuzz;
+mod hunt;
 mod infer;
 mod llc;
 mod log;
@@ -105,7 +107,8 @@ enum Command {
     /// Measure what each rung can catch, on a catalogue of faults or on faults planted in your
     /// rewrite
     Battery(battery::Battery),
-    /// Check generated pairs on every rung, in search of a disagreement between them
+    /// Check generated pairs on every rung, in search of a disagreement between them; or, with
+    /// --from, look for miscompilations in mutants of your functions
     Fuzz(fuzz::Fuzz),
     /// Make a pair smaller, keeping its verdict and the kind of its counterexample
     Reduce(reduce::Reduce),
@@ -154,6 +157,8 @@ enum Failure {
     },
     #[error("a pass needs a file, and the built-in LLVM opens none; give --opt")]
     PassNeedsFile,
+    #[error("--format markdown needs --from; give text or json")]
+    NoMarkdown,
     #[error("there was no function to check")]
     NothingChecked,
     #[error("{}: a report would be written over this input", .0.display())]

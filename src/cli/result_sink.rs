@@ -40,7 +40,7 @@ pub struct TriageFlags {
 pub struct Outputs {
     /// Text for people, one line of JSON for each function, or Markdown for a pull request
     #[arg(long, default_value = "text")]
-    format: ResultFormat,
+    pub format: ResultFormat,
     /// Let these verdicts exit with 0
     #[arg(long, value_delimiter = ',', value_name = "LIST")]
     allow: Vec<Allowed>,
@@ -54,6 +54,9 @@ pub struct Outputs {
     triage: TriageFlags,
     #[arg(skip)]
     pub repeat: RepeatCommand,
+    /// Text leaves out all but the errors and the first difference of each bucket.
+    #[arg(skip)]
+    pub is_brief: bool,
 }
 
 /// The bucket rules and the baseline, read and ready to apply.
@@ -264,6 +267,11 @@ impl ResultSink {
     /// `expected` is how many records there will be, as far as is known.
     pub fn add(&mut self, record: &mut Record, expected: u64) -> io::Result<()> {
         self.triage.apply(record);
+        let is_new = record.category == Category::Error
+            || record
+                .bucket
+                .as_ref()
+                .is_some_and(|bucket| !self.totals.has_bucket(bucket));
         self.totals.add(record);
         let status = self.status_of(record);
         self.results.push(CaseResult::of(record, status));
@@ -277,6 +285,7 @@ impl ResultSink {
                 }
             }
             ResultFormat::Markdown => self.comment.add(record),
+            ResultFormat::Text if self.outputs.is_brief && !is_new => {}
             ResultFormat::Text if is_error && record.report.name.is_empty() => {}
             ResultFormat::Text => self.terminal.out(&report::builds::text(record))?,
         }

@@ -1,7 +1,7 @@
 //! What the commands on builds and tests share: a long run that can be split and resumed.
 
 use super::result_sink::{Outputs, ResultSink};
-use super::settings::{Prepared, Settings, seconds};
+use super::settings::{Format, Prepared, ResultFormat, Settings, seconds};
 use super::terminal::Terminal;
 use super::unmatched::UnmatchedNames;
 use super::{Failure, status_of};
@@ -105,6 +105,20 @@ impl LongRun {
     /// In the command that repeats the run, `lasting` stands for `argument`.
     pub fn repeat_with(&mut self, argument: &str, lasting: &str) {
         self.outputs.repeat.replace(argument, lasting);
+    }
+
+    /// Text then has only the errors, the first difference of each bucket, and the totals.
+    pub fn show_one_result_per_bucket(&mut self) {
+        self.outputs.is_brief = true;
+    }
+
+    /// What is left of these flags for a run that has no result for each function.
+    pub fn without_results(self) -> Result<(Settings, Format), Failure> {
+        match self.outputs.format {
+            ResultFormat::Text => Ok((self.settings, Format::Text)),
+            ResultFormat::Json => Ok((self.settings, Format::Json)),
+            ResultFormat::Markdown => Err(Failure::NoMarkdown),
+        }
     }
 
     pub fn clang(&self) -> Option<PathBuf> {

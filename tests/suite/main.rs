@@ -10,6 +10,7 @@ mod deep_faults;
 mod evidence;
 mod fixtures;
 mod gates;
+mod hunt;
 mod inference;
 mod input;
 mod limits;

@@ -67,6 +67,13 @@ pub enum BuildError {
     NoTests { file: String },
     #[error("{file}: what `cargo metadata` prints cannot be read: {cause}")]
     CargoMetadata { file: String, cause: String },
+    #[error("{file}: it has no function to mutate")]
+    NoFunction { file: String },
+    #[error("{file}: not honoured: {cause}")]
+    Unhonoured {
+        file: String,
+        cause: compilers::run_lines::Unhonoured,
+    },
     #[error("{file}: the optimiser printed no module")]
     NoListing { file: String },
     #[error(

@@ -16,6 +16,7 @@ use crate::proof;
 use crate::proof::verdict::{Report, Verdict};
 use rustc_hash::FxHashSet;
 use std::path::Path;
+use std::rc::Rc;
 use std::time::Instant;
 
 /// The time for all the passes on one function, as a multiple of the time for one check.
@@ -31,7 +32,7 @@ struct Unit {
 
 pub struct Opt {
     units: Vec<Unit>,
-    program: OptProgram,
+    program: Rc<OptProgram>,
     /// The pipeline comes from `--passes`, and not from a `RUN:` line.
     is_pipeline_given: bool,
     /// The flags from the command line, which follow those of a `RUN:` line.
@@ -88,7 +89,7 @@ impl Opt {
     pub fn new(
         modules: Vec<(String, Origin)>,
         pipeline: Option<&str>,
-        program: OptProgram,
+        program: impl Into<Rc<OptProgram>>,
         extra_flags: Vec<String>,
     ) -> Opt {
         let units = modules
@@ -96,9 +97,26 @@ impl Opt {
             .flat_map(|(file, origin)| units_of(file, origin, pipeline));
         Opt {
             units: units.collect(),
-            program,
+            program: program.into(),
             is_pipeline_given: pipeline.is_some(),
             extra_flags,
+        }
+    }
+
+    /// The passes of one of the [`Subject::modules`], if all of its command can be honoured.
+    pub fn pipeline_of(&self, module: usize) -> Result<Pipeline, BuildError> {
+        let Unit {
+            file, origin, run, ..
+        } = &self.units[module];
+        let content = origin.clean_content()?;
+        Module::parse(file, &content)?;
+        let pipeline = self.prepare(run.as_ref().map_err(BuildError::clone)?, &content, file)?;
+        match pipeline.unhonoured.first() {
+            Some(cause) => Err(BuildError::Unhonoured {
+                file: file.clone(),
+                cause: cause.clone(),
+            }),
+            None => Ok(pipeline),
         }
     }
 
@@ -273,6 +291,18 @@ impl Subject for Opt {
 }
 
 impl Pipeline {
+    pub fn listing(&self) -> &str {
+        &self.listing
+    }
+
+    /// What the same passes make of another module. `None` if they fail.
+    pub fn result_for(&self, module: &str, file: &str) -> Option<String> {
+        self.optimiser
+            .as_ref()?
+            .listing(module.as_bytes(), file)
+            .ok()
+    }
+
     /// Checks the chain of passes that change one function.
     fn check_function(
         &self,

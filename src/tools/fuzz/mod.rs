@@ -2,11 +2,13 @@
 //!
 //! `generate` makes a random function, `pairs` derives a target from it, and this file checks and
 //! reduces the pair. `claims` is a separate fuzzer, for `--claims`, and so is `programs`, for
-//! `--with arrays,branches`, and `back_ends`, for `--llc`.
+//! `--with arrays,branches`, and `back_ends`, for `--llc`. `hunt`, for `--from`, looks for bugs
+//! in LLVM and not in rungs.
 
 pub mod back_ends;
 pub mod claims;
 pub mod generate;
+pub mod hunt;
 mod pairs;
 pub mod programs;
 #[cfg(test)]

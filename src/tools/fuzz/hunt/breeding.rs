@@ -1,0 +1,202 @@
+//! Breeds mutants of one function, and favours those that the compiler changes in a new way.
+//!
+//! What is new is judged within one round, so that a round depends on its number alone and can be
+//! resumed or given to any shard.
+
+use super::mutations::mutated;
+use crate::frontend::input::items::{GLOBAL, items, name_of};
+use crate::frontend::llvm;
+use crate::ir::transitive_closure;
+use fastrand::Rng;
+use indexmap::{IndexMap, IndexSet};
+use regex::Regex;
+use rustc_hash::FxHashSet;
+use std::collections::BTreeSet;
+use std::sync::LazyLock;
+
+const GENERATIONS: usize = 4;
+/// How many valid mutants a generation aims at, and how many edits it may try for them.
+const GENERATION_SIZE: usize = 24;
+const MOST_TRIES: usize = 300;
+
+/// The name of every mutant while it is bred.
+const UNNAMED: &str = "@mutant(";
+
+/// What does not tell one kind of instruction from another: names, numbers and comments.
+static PARTICULAR: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r#";.*|[%!#]?[-\w.$]+:$|[%!#][-\w.$]+|@mutant[.\d]*|"[^"]*"|-?\d+"#)
+        .expect("it is valid")
+});
+/// Debug information, which belongs to one function, and a linkage that lets a pass delete it.
+static UNCOPYABLE: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(
+        r"(?m),? !dbg !\d+|^ *#dbg_.*\n| *; preds.*| (internal|private|linkonce_odr|comdat)\b",
+    )
+    .expect("it is valid")
+});
+
+/// Returns the IR that the passes make of a module, or `Some(None)` if the compiler is a back end.
+/// `None` if it fails.
+pub type Compile<'c> = &'c dyn Fn(&str) -> Option<Option<String>>;
+
+/// The kinds of line that a function has, such as `= add nsw i ,`.
+fn kinds(function: &str) -> BTreeSet<String> {
+    function
+        .lines()
+        .map(|line| PARTICULAR.replace_all(line, "").into())
+        .collect()
+}
+
+/// The kinds of line that the compiler has removed, and those that it has added.
+type Change = [BTreeSet<String>; 2];
+
+pub struct Breeder<'n> {
+    /// All of the module that the mutants need.
+    context: String,
+    parent: String,
+    compile: Compile<'n>,
+}
+
+/// A module of mutants.
+pub struct Mutants {
+    pub module: String,
+    pub names: Vec<String>,
+}
+
+impl<'n> Breeder<'n> {
+    /// Picks one function of a module that LLVM has printed. `None` if it has none.
+    pub fn new(listing: &str, compile: Compile<'n>, rng: &mut Rng) -> Option<Breeder<'n>> {
+        let is_definition = |item: &&str| item.starts_with("define ");
+        let named: IndexMap<&str, &str> = items(listing)
+            .filter_map(|item| Some((name_of(item)?, item)))
+            .collect();
+        let function = rng.choice(
+            named
+                .values()
+                .copied()
+                .filter(is_definition)
+                .collect::<Vec<_>>(),
+        )?;
+        let globals_in = |text| GLOBAL.find_iter(text).map(|global| &global.as_str()[1..]);
+        // The function's own name is the first that it has.
+        let outside = items(listing)
+            .filter(|item| !is_definition(item))
+            .flat_map(globals_in);
+        let needed = transitive_closure(globals_in(function).skip(1).chain(outside), |name| {
+            Vec::from_iter(globals_in(named.get(name).copied().unwrap_or_default()))
+        });
+        let is_needed = |item: &&str| {
+            !is_definition(item) || name_of(item).is_some_and(|name| needed.contains(name))
+        };
+        let copy = function.replacen(&format!("@{}(", name_of(function)?), UNNAMED, 1);
+        Some(Breeder {
+            context: items(listing).filter(is_needed).collect(),
+            parent: UNCOPYABLE.replace_all(&copy, "").into(),
+            compile,
+        })
+    }
+
+    fn module_of(&self, mutants: &[String]) -> Mutants {
+        let names: Vec<String> = (0..mutants.len())
+            .map(|number| format!("mutant.{number}"))
+            .collect();
+        let functions = mutants
+            .iter()
+            .zip(&names)
+            .map(|(text, name)| text.replacen(UNNAMED, &format!("@{name}("), 1));
+        Mutants {
+            module: functions.fold(self.context.clone(), |module, text| module + &text),
+            names,
+        }
+    }
+
+    /// `None` for a mutant on which the compiler fails. That costs the others nothing.
+    fn changes(&self, mutants: &[String]) -> Vec<Option<Change>> {
+        let Mutants { module, names } = self.module_of(mutants);
+        let Some(result) = (self.compile)(&module) else {
+            let (first, second) = mutants.split_at(mutants.len() / 2);
+            return match first {
+                [] => vec![None; mutants.len()],
+                _ => [self.changes(first), self.changes(second)].concat(),
+            };
+        };
+        // An edit's own spelling must not count as a change.
+        let before = llvm::nameless_listing(&module).unwrap_or_default();
+        let after = result
+            .and_then(|text| llvm::nameless_listing(&text).ok())
+            .unwrap_or_default();
+        let change = |name: &String| {
+            let function_in = |module| {
+                items(module)
+                    .find(|item| name_of(item) == Some(name))
+                    .unwrap_or_default()
+            };
+            let [old, new] = [function_in(&before), function_in(&after)];
+            (old != new).then(|| [&kinds(old) - &kinds(new), &kinds(new) - &kinds(old)])
+        };
+        names.iter().map(change).collect()
+    }
+
+    /// Up to `count` mutants that the compiler changes, those that it changes in a new way first.
+    pub fn breed(&self, count: usize, rng: &mut Rng) -> Mutants {
+        let mut parents = vec![self.parent.clone()];
+        let mut tried: IndexSet<String> = parents.iter().cloned().collect();
+        let mut known: FxHashSet<Change> = self.changes(&parents).into_iter().flatten().collect();
+        let mut familiar = Vec::new();
+        for _ in 0..GENERATIONS {
+            let mutants = (0..MOST_TRIES).filter_map(|_| {
+                let parent = rng.choice(&parents)?.clone();
+                let mutant = (0..rng.u8(1..=3)).fold(parent, |text, _| mutated(&text, rng));
+                let is_wanted = tried.insert(mutant.clone())
+                    && llvm::verify(&(self.context.clone() + &mutant)).is_ok();
+                is_wanted.then_some(mutant)
+            });
+            let mutants: Vec<String> = mutants.take(GENERATION_SIZE).collect();
+            for (change, mutant) in self.changes(&mutants).into_iter().zip(mutants) {
+                match change.map(|change| known.insert(change)) {
+                    Some(true) => parents.push(mutant),
+                    Some(false) => familiar.push(mutant),
+                    None => {}
+                }
+            }
+        }
+        let mut chosen = parents.split_off(1);
+        rng.shuffle(&mut chosen);
+        chosen.extend(familiar);
+        chosen.truncate(count);
+        self.module_of(&chosen)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn mutants_that_are_changed_in_a_new_way_come_first_and_unchanged_ones_never() {
+        let listing = "define i8 @f(i8 %x) {\nentry:\n  %a = add i8 %x, 5\n  %b = mul i8 %a, 7\n  ret i8 %b\n}\n";
+        // This compiler changes every `mul` alike, and every `xor` in a second way.
+        let compile = |module: &str| {
+            Some(Some(
+                module
+                    .replace("= mul i8", "= and i8")
+                    .replace("= xor i8", "= or i8"),
+            ))
+        };
+        let mut first_has_xor = 0;
+        for seed in 0..5 {
+            let mut rng = Rng::with_seed(seed);
+            let breeder = Breeder::new(listing, &compile, &mut rng).unwrap();
+            let bred = breeder.breed(30, &mut rng);
+            let mutants: Vec<&str> = items(&bred.module).collect();
+            assert_eq!(mutants.len(), 30);
+            assert!(
+                mutants
+                    .iter()
+                    .all(|it| it.contains("= mul i8") || it.contains("= xor i8"))
+            );
+            first_has_xor += usize::from(mutants[..8].iter().any(|it| it.contains("= xor i8")));
+        }
+        assert!(first_has_xor >= 3);
+    }
+}

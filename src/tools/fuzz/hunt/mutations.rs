@@ -1,0 +1,297 @@
+//! Random edits to the text of a function, as LLVM prints it with every value named.
+//!
+//! They work on text so that all else in a user's function survives, whether or not rungs models
+//! it. An edit may give invalid IR, which the caller drops.
+
+use fastrand::Rng;
+use regex::{Captures, Regex};
+use std::sync::LazyLock;
+
+/// Words that may stand for each other: operations, predicates, intrinsics and attributes.
+const ALTERNATIVES: [&str; 17] = [
+    "add sub mul shl and or xor lshr ashr",
+    "udiv sdiv urem srem",
+    "zext sext",
+    "uitofp sitofp",
+    "fptoui fptosi",
+    "fadd fsub fmul fdiv",
+    "eq ne ugt uge ult ule sgt sge slt sle",
+    "oeq one ogt oge olt ole ord uno ueq une",
+    "umin umax smin smax",
+    "uadd sadd usub ssub",
+    "minnum maxnum minimum maximum minimumnum maximumnum copysign",
+    "ctlz cttz",
+    "fshl fshr",
+    "memcpy memmove",
+    "true false",
+    "readonly writeonly readnone",
+    "none read write readwrite",
+];
+
+/// Each row has some words, and the flags that may follow any of them.
+const FLAGS: [(&str, &str); 9] = [
+    ("add sub mul shl trunc", "nuw nsw"),
+    ("udiv sdiv lshr ashr", "exact"),
+    ("or", "disjoint"),
+    ("zext uitofp", "nneg"),
+    ("icmp", "samesign"),
+    ("getelementptr", "inbounds nuw nusw"),
+    (
+        "fadd fsub fmul fdiv fneg fcmp select phi call",
+        "nnan ninf nsz",
+    ),
+    ("load store", "volatile"),
+    (
+        "ptr",
+        "noalias nonnull noundef readonly writable captures(none) dereferenceable(16) dead_on_unwind",
+    ),
+];
+
+const FUNCTION_ATTRIBUTES: [&str; 7] = [
+    "nounwind",
+    "willreturn",
+    "mustprogress",
+    "nofree",
+    "nosync",
+    "optsize",
+    "null_pointer_is_valid",
+];
+
+const WIDTHS: [u32; 8] = [3, 8, 8, 16, 16, 32, 64, 128];
+
+fn pattern(text: &str) -> Regex {
+    Regex::new(text).expect("it is valid")
+}
+
+/// A local's name, which no edit of a word may touch, or else a word.
+static WORD: LazyLock<Regex> = LazyLock::new(|| pattern(r"%[-\w.$]+|[-\w.$]+:$|[a-z]\w*"));
+/// An integer operand, with the last width before it on its line.
+static INTEGER: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"(?:\bi\d+|,|\[|\() ?(-?\d+)(?:[,)>]| \]| to |$)"));
+static WIDTH: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?:\b|\.v\d+)i(\d+)\b"));
+static LANES: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?:<|\.v)(\d+)(?: x |[if]\d)"));
+static ALIGNMENT: LazyLock<Regex> = LazyLock::new(|| pattern(r"\balign (\d+)"));
+static LOCAL: LazyLock<Regex> = LazyLock::new(|| pattern(r"%[-\w.$]+"));
+
+/// The lines of a function. The first is its signature and the last is `}`.
+struct Mutator<'r> {
+    lines: Vec<String>,
+    rng: &'r mut Rng,
+}
+
+impl Mutator<'_> {
+    /// Replaces the first group, or else the whole, of one match for which `replace` has a text.
+    fn edit(
+        &mut self,
+        pattern: &Regex,
+        mut replace: impl FnMut(&str, &str, &mut Rng) -> Option<String>,
+    ) {
+        let mut edits = Vec::new();
+        for (at, line) in self.lines.iter().enumerate() {
+            for found in pattern.captures_iter(line) {
+                let found = found.get(1).unwrap_or(found.get_match());
+                let new = replace(found.as_str(), &line[..found.start()], self.rng);
+                edits.extend(new.map(|new| (at, found.range(), new)));
+            }
+        }
+        if let Some((at, range, new)) = self.rng.choice(edits) {
+            self.lines[at].replace_range(range, &new);
+        }
+    }
+
+    /// This also changes trip counts, starts and steps, and the sizes of copies.
+    fn constant(&mut self) {
+        self.edit(&INTEGER, |old, before, rng| {
+            let width: u32 = WIDTH.captures_iter(before).last()?[1].parse().ok()?;
+            let spare = 128u32.checked_sub(width).filter(|_| width > 1)?;
+            let old: i128 = old.parse().ok()?;
+            let power = 1i128 << rng.u32(..width);
+            let least = 1i128 << (width - 1);
+            let near = [
+                old.wrapping_add(1),
+                old.wrapping_sub(1),
+                old.wrapping_mul(2),
+                old / 2,
+                old.wrapping_neg(),
+            ];
+            let special = [
+                0,
+                1,
+                -1,
+                rng.i128(2..18),
+                power,
+                power.wrapping_sub(1),
+                least,
+                least.wrapping_sub(1),
+            ];
+            let new = rng.choice(near.iter().chain(&special).collect::<Vec<_>>())?;
+            Some((new << spare >> spare).to_string())
+        });
+    }
+
+    fn word(&mut self) {
+        self.edit(&WORD, |old, _, rng| {
+            let row = ALTERNATIVES
+                .iter()
+                .find(|row| row.split(' ').any(|word| word == old))?;
+            rng.choice(row.split(' ').collect::<Vec<_>>())
+                .map(String::from)
+        });
+    }
+
+    fn add_flag(&mut self) {
+        self.edit(&WORD, |old, before, rng| {
+            // Only a parameter's or an argument's pointer can have an attribute.
+            let is_possible = old != "ptr" || before.contains('(');
+            let (_, flags) = FLAGS
+                .iter()
+                .find(|(words, _)| is_possible && words.split(' ').any(|word| word == old))?;
+            Some(format!(
+                "{old} {}",
+                rng.choice(flags.split(' ').collect::<Vec<_>>())?
+            ))
+        });
+    }
+
+    fn drop_flag(&mut self) {
+        self.edit(&WORD, |old, _, _| {
+            let is_flag = FLAGS
+                .iter()
+                .any(|(_, flags)| flags.split(' ').any(|flag| flag == old));
+            is_flag.then(String::new)
+        });
+    }
+
+    fn function_attribute(&mut self) {
+        let attribute = self.rng.choice(FUNCTION_ATTRIBUTES).unwrap_or_default();
+        self.lines[0] = self.lines[0].replacen(" {", &format!(" {attribute} {{"), 1);
+    }
+
+    fn alignment(&mut self) {
+        self.edit(&ALIGNMENT, |_, _, rng| {
+            Some((1 << rng.u32(..6)).to_string())
+        });
+    }
+
+    /// Changes one width or one count of lanes wherever it stands, and in the names of intrinsics.
+    fn change_throughout(&mut self, pattern: &Regex, new: u32) {
+        let text = self.lines.join("\n");
+        let olds = pattern
+            .captures_iter(&text)
+            .map(|found| found[1].to_string());
+        let Some(old) = self
+            .rng
+            .choice(olds.filter(|old| old != "1").collect::<Vec<_>>())
+        else {
+            return;
+        };
+        let change = |found: &Captures<'_>| {
+            let (whole, start) = (&found[0], found.get_match().start());
+            match found.get(1).filter(|number| number.as_str() == old) {
+                Some(number) => format!(
+                    "{}{new}{}",
+                    &whole[..number.start() - start],
+                    &whole[number.end() - start..]
+                ),
+                None => whole.to_string(),
+            }
+        };
+        self.lines = pattern
+            .replace_all(&text, change)
+            .lines()
+            .map(String::from)
+            .collect();
+    }
+
+    /// Another value in the place of an operand.
+    fn operand(&mut self) {
+        let text = self.lines.join("\n");
+        let names: Vec<&str> = LOCAL.find_iter(&text).map(|name| name.as_str()).collect();
+        self.edit(&LOCAL, |_, before, rng| {
+            let is_use = before.starts_with(' ') && !before.trim().is_empty();
+            rng.choice(&names)
+                .filter(|_| is_use)
+                .map(|name| name.to_string())
+        });
+    }
+
+    /// Moves, repeats or drops an instruction.
+    fn order(&mut self) {
+        let instructions = (0..self.lines.len()).filter(|at| self.lines[*at].starts_with("  "));
+        let instructions: Vec<usize> = instructions.collect();
+        let (Some(&from), Some(&to)) = (
+            self.rng.choice(&instructions),
+            self.rng.choice(&instructions),
+        ) else {
+            return;
+        };
+        let line = self.lines[from].clone();
+        match self.rng.u8(..4) {
+            0 => self.lines.swap(from - 1, from),
+            1 => self.lines.insert(to, line),
+            2 => _ = self.lines.remove(from),
+            _ => {
+                self.lines.remove(from);
+                self.lines.insert(to, line);
+            }
+        }
+    }
+}
+
+/// The function after one edit, which may happen to change nothing.
+pub fn mutated(function: &str, rng: &mut Rng) -> String {
+    let choice = rng.u8(..20);
+    let (width, lanes) = (WIDTHS[rng.usize(..WIDTHS.len())], rng.u32(1..=8));
+    let mut mutator = Mutator {
+        lines: function.lines().map(String::from).collect(),
+        rng,
+    };
+    match choice {
+        0..4 => mutator.constant(),
+        4..7 => mutator.word(),
+        7..10 => mutator.add_flag(),
+        10 => mutator.drop_flag(),
+        11 => mutator.function_attribute(),
+        12 => mutator.alignment(),
+        13 => mutator.change_throughout(&WIDTH, width),
+        14 => mutator.change_throughout(&LANES, lanes),
+        15..18 => mutator.operand(),
+        _ => mutator.order(),
+    }
+    mutator
+        .lines
+        .iter()
+        .map(|line| format!("{line}\n"))
+        .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_kind_of_edit_occurs() {
+        let function = "define i1 @f(<2 x i32> %x, ptr %p) {\nentry:\n  store i8 0, ptr %p, align 1\n  \
+            %a = add nuw <2 x i32> %x, %x\n  %b = extractelement <2 x i32> %a, i64 0\n  \
+            %c = icmp ult i32 %b, 100\n  ret i1 %c\n}\n";
+        let mut rng = Rng::with_seed(1);
+        let mutants: Vec<String> = (0..4000).map(|_| mutated(function, &mut rng)).collect();
+        let expected = [
+            function.replace("100", "101"),
+            function.replace("100", "-2147483648"),
+            function.replace("ult", "sge"),
+            function.replace("add nuw", "add nsw nuw"),
+            function.replace("nuw", ""),
+            function.replace(", ptr %p)", ", ptr noalias %p)"),
+            function.replace(") {", ") nounwind {"),
+            function.replace("i32", "i16"),
+            function.replace("<2 x", "<4 x"),
+            function.replace("align 1", "align 8"),
+            function.replace("> %a, i64", "> %x, i64"),
+            function.replace("  store i8 0, ptr %p, align 1\n", ""),
+        ];
+        for wanted in expected {
+            assert!(mutants.contains(&wanted), "{wanted}");
+        }
+    }
+}
