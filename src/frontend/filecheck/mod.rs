@@ -26,7 +26,7 @@ mod variables;
 pub use directives::prefixes_in;
 pub use numbered::Unspelled;
 
-use super::input::items::{GLOBAL, items, name_of};
+use super::input::items::{GLOBAL, globals_in, items, name_of};
 use super::input::{InputError, Module, summary, too_deep};
 use super::llvm;
 use directives::{Block, Shape};
@@ -307,9 +307,7 @@ impl<'a> ModuleBuilder<'a> {
 fn without_dead_functions(mut text: String, symbols: &IndexMap<String, SymbolChecks>) -> String {
     loop {
         let used: FxHashSet<&str> = items(&text)
-            .flat_map(|item| {
-                syntax::globals_in(item).filter(move |name| Some(*name) != name_of(item))
-            })
+            .flat_map(|item| globals_in(item).filter(move |name| Some(*name) != name_of(item)))
             .collect();
         let is_dead = |item: &str| {
             syntax::is_local_function(item)

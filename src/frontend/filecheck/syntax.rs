@@ -1,6 +1,5 @@
 //! The little of IR's grammar that is needed to put lines together. LLVM checks the result.
 
-use crate::frontend::input::items::GLOBAL;
 use regex::Match;
 
 /// A static regular expression.
@@ -70,10 +69,6 @@ pub fn group_in(line: &str) -> Option<Match<'_>> {
     STRING_OR_GROUP
         .find_iter(line)
         .find(|found| found.as_str().starts_with(' '))
-}
-
-pub fn globals_in(text: &str) -> impl Iterator<Item = &str> {
-    GLOBAL.find_iter(text).map(|global| &global.as_str()[1..])
 }
 
 pub fn is_local_function(item: &str) -> bool {

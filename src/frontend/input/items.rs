@@ -1,5 +1,6 @@
 //! Splits the text of a module, as any version of LLVM prints it, into its top-level items.
 
+use indexmap::IndexMap;
 use regex::Regex;
 use std::sync::LazyLock;
 
@@ -32,4 +33,16 @@ pub fn name_of(item: &str) -> Option<&str> {
         return None;
     }
     Some(GLOBAL.captures(item)?.get(1)?.as_str())
+}
+
+/// The text of each function and global of a module, by the name that is printed after `@`.
+pub fn items_by_name(module: &str) -> IndexMap<&str, &str> {
+    items(module)
+        .filter_map(|item| Some((name_of(item)?, item)))
+        .collect()
+}
+
+/// The name of each global that a text mentions, without the `@`.
+pub fn globals_in(text: &str) -> impl Iterator<Item = &str> {
+    GLOBAL.find_iter(text).map(|global| &global.as_str()[1..])
 }

@@ -4,11 +4,11 @@
 //! resumed or given to any shard.
 
 use super::mutations::mutated;
-use crate::frontend::input::items::{GLOBAL, items, name_of};
+use crate::frontend::input::items::{globals_in, items, items_by_name, name_of};
 use crate::frontend::llvm;
 use crate::ir::transitive_closure;
 use fastrand::Rng;
-use indexmap::{IndexMap, IndexSet};
+use indexmap::IndexSet;
 use regex::Regex;
 use rustc_hash::FxHashSet;
 use std::collections::BTreeSet;
@@ -67,9 +67,7 @@ impl<'n> Breeder<'n> {
     /// Picks one function of a module that LLVM has printed. `None` if it has none.
     pub fn new(listing: &str, compile: Compile<'n>, rng: &mut Rng) -> Option<Breeder<'n>> {
         let is_definition = |item: &&str| item.starts_with("define ");
-        let named: IndexMap<&str, &str> = items(listing)
-            .filter_map(|item| Some((name_of(item)?, item)))
-            .collect();
+        let named = items_by_name(listing);
         let function = rng.choice(
             named
                 .values()
@@ -77,7 +75,6 @@ impl<'n> Breeder<'n> {
                 .filter(is_definition)
                 .collect::<Vec<_>>(),
         )?;
-        let globals_in = |text| GLOBAL.find_iter(text).map(|global| &global.as_str()[1..]);
         // The function's own name is the first that it has.
         let outside = items(listing)
             .filter(|item| !is_definition(item))

@@ -7,14 +7,14 @@ mod omissions;
 
 use super::{chain, checker, dumps};
 use crate::frontend::filecheck::{Expected, Selection};
-use crate::frontend::input::items::{GLOBAL, items, name_of};
+use crate::frontend::input::items::{globals_in, items_by_name};
 use crate::frontend::input::{self, Case, Module, Subject, Unmade, Versions};
 use crate::frontend::llvm;
 use crate::ir::{quoted, transitive_closure};
 use crate::tools::builds::{Checker, Record, digest};
 use indexmap::IndexMap;
 use omissions::Omissions;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 use std::cell::LazyCell;
 
 /// A function or a symbol, under one set of lines.
@@ -46,13 +46,7 @@ pub struct Command<'c> {
 }
 
 /// The text of each function and global of a module, by the name that is printed after `@`.
-type Items<'t> = FxHashMap<&'t str, &'t str>;
-
-fn items_of(module: &str) -> Items<'_> {
-    items(module)
-        .filter_map(|item| Some((name_of(item)?, item)))
-        .collect()
-}
+type Items<'t> = IndexMap<&'t str, &'t str>;
 
 impl Entry {
     /// Stands for lines that cannot be reviewed. `text` is all that a patch could change about
@@ -161,10 +155,7 @@ impl Command<'_> {
         let symbols = Vec::from_iter(names.iter().map(quoted));
         let named_by = |symbol: &str| -> Vec<&str> {
             let texts = modules.iter().filter_map(|items| items.get(symbol));
-            texts
-                .flat_map(|text| GLOBAL.find_iter(text))
-                .map(|global| &global.as_str()[1..])
-                .collect()
+            texts.flat_map(|text| globals_in(text)).collect()
         };
         let text_of = |symbol: &str| {
             let lines = self
@@ -200,7 +191,7 @@ impl Command<'_> {
     /// Each has its plain name.
     pub fn entries(&self) -> Vec<Entry> {
         let texts = [self.listing, &self.expected.text];
-        let [originals, targets] = texts.map(items_of);
+        let [originals, targets] = texts.map(items_by_name);
         let nameless =
             LazyCell::new(|| texts.map(|text| llvm::nameless_listing(text).unwrap_or_default()));
         let is_repeated = |name: &str| {
