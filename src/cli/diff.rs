@@ -181,6 +181,6 @@ impl Diff {
                 }
             },
         };
-        self.run.run(task, |_, _| Ok(()))
+        self.run.run(task)
     }
 }

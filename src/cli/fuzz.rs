@@ -43,7 +43,7 @@ enum FeatureName {
     ])
 }))]
 #[command(mut_arg("unroll", |unroll| unroll.default_value_if("with", "arrays", "1")))]
-#[command(mut_arg("compile_timeout", |limit| limit.default_value("30")))]
+#[command(mut_arg("compile_timeout", |limit| limit.default_value("10")))]
 #[command(mut_args = only_with_from)]
 pub struct Fuzz {
     /// The same seed gives the same pairs

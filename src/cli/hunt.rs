@@ -1,17 +1,16 @@
 //! `rungs fuzz --from`: checks what LLVM makes of mutants of a user's functions.
 
 use super::Failure;
-use super::opt::{opt_program, save_pair};
+use super::opt::opt_program;
 use super::sharded_run::{LongRun, Task, TimeLimit};
 use crate::tools::builds::compilers::llc::Llc;
 use crate::tools::builds::compilers::opt_flags;
 use crate::tools::builds::modules;
 use crate::tools::builds::opt::CHECKS_FOR_ALL_PASSES;
-use crate::tools::builds::triage::reproduce::CHECKS_PER_REDUCTION;
-use crate::tools::fuzz::hunt::{self, Compiler};
+use crate::tools::builds::triage::reproduce::{CHECKS_PER_REDUCTION, EXTRA_TIME};
+use crate::tools::fuzz::hunt::{self, BackEnd, Compiler, Passes};
 use clap::Args;
-use rustc_hash::FxHashSet;
-use std::cell::RefCell;
+use std::cell::OnceCell;
 use std::path::PathBuf;
 
 #[derive(Args)]
@@ -61,20 +60,36 @@ impl Hunt {
     ) -> Result<u8, Failure> {
         run.start_reports(self.from.iter().chain(&self.opt))?;
         run.show_one_result_per_bucket();
-        let compiler = if is_of_llc {
-            let mut llc = Llc::new(None, self.flags.clone())?;
+        let back_end = || -> Result<BackEnd, Failure> {
+            let mut llc = Llc::new(
+                None,
+                if is_of_llc {
+                    self.flags.clone()
+                } else {
+                    Vec::new()
+                },
+            )?;
             llc.time_limit = run.compile_timeout;
-            Compiler::BackEnd {
+            Ok(BackEnd {
                 llc,
                 clang: run.clang(),
-            }
+                help: OnceCell::new(),
+            })
+        };
+        let compiler = if is_of_llc {
+            Compiler::BackEnd(back_end()?)
         } else {
             let program = opt_program(self.opt.as_deref(), &run)?;
-            let flags = opt_flags::from_command_line(&self.flags, || program.help())?;
-            Compiler::Passes {
+            let passes = Passes {
+                flags: opt_flags::from_command_line(&self.flags, || program.help())?,
                 program: program.into(),
                 pipeline: self.passes.clone(),
-                flags,
+            };
+            // A run that names an optimiser, its passes or its flags is about that alone.
+            let is_of_opt = self.passes.is_some() || self.opt.is_some() || !self.flags.is_empty();
+            match (!is_of_opt).then(back_end) {
+                Some(Ok(back_end)) => Compiler::OfRunLines(passes, back_end),
+                _ => Compiler::Passes(passes),
             }
         };
         let task = Task {
@@ -90,15 +105,9 @@ impl Hunt {
             paths: self.from,
             time_limit: TimeLimit {
                 checks: CHECKS_FOR_ALL_PASSES + CHECKS_PER_REDUCTION,
-                extra: run.compile_timeout,
+                extra: run.compile_timeout.saturating_add(EXTRA_TIME),
             },
         };
-        let saved = RefCell::new(FxHashSet::default());
-        run.run(task, |record, terminal| {
-            if record.reproduction.is_some() && saved.borrow_mut().insert(record.bucket.clone()) {
-                save_pair(&self.pairs, record, terminal)?;
-            }
-            Ok(())
-        })
+        run.saving_pairs_in(self.pairs).run(task)
     }
 }

@@ -1,21 +1,16 @@
 //! `rungs llc`: checks what a back end makes of each function.
 
 use super::Failure;
-use super::opt::save_pair;
 use super::sharded_run::{LongRun, Task, TimeLimit};
 use crate::tools::builds::compilers::llc;
-use crate::tools::builds::triage::reproduce::CHECKS_PER_REDUCTION;
+use crate::tools::builds::triage::reproduce::{CHECKS_PER_REDUCTION, EXTRA_TIME};
 use crate::tools::builds::{diff, modules, units};
 use clap::Args;
 use std::ffi::OsString;
 use std::path::PathBuf;
-use std::time::Duration;
 
 /// The flags that `llc` spells with one dash, as users will here too.
 const ONE_DASH: [&str; 4] = ["-mtriple", "-mcpu", "-mattr", "-global-isel"];
-
-/// Extra time for a function, since a reduction runs `llc` once more after its own time is over.
-const LAST_COMPILATION: Duration = Duration::from_secs(10);
 
 #[derive(Args)]
 #[command(mut_arg("timeout", |timeout| { timeout.default_value("3").help("The time for one check of a function") }))]
@@ -98,12 +93,10 @@ impl Llc {
             arguments: (llc.text(), self.llc),
             paths: self.paths,
             time_limit: TimeLimit {
-                checks: CHECKS_PER_REDUCTION + 2,
-                extra: LAST_COMPILATION,
+                checks: 2 * CHECKS_PER_REDUCTION + 4,
+                extra: EXTRA_TIME,
             },
         };
-        self.run.run(task, |record, terminal| {
-            save_pair(&self.pairs, record, terminal)
-        })
+        self.run.saving_pairs_in(self.pairs).run(task)
     }
 }

@@ -17,6 +17,7 @@
 mod alive_tv;
 mod backends;
 mod battery;
+mod bug_report;
 mod check;
 mod diff;
 mod fuzz;

@@ -2,15 +2,13 @@
 
 use super::Failure;
 use super::sharded_run::{LongRun, Task, TimeLimit};
-use super::terminal::{Terminal, file_stem, save};
 use crate::frontend::{input, llvm};
-use crate::tools::builds::Record;
 use crate::tools::builds::compilers::opt_flags;
 use crate::tools::builds::compilers::optimiser::OptProgram;
 use crate::tools::builds::compilers::program::BadCommand;
 use crate::tools::builds::modules;
 use crate::tools::builds::opt::{self, CHECKS_FOR_ALL_PASSES};
-use crate::tools::builds::triage::reproduce::CHECKS_PER_REDUCTION;
+use crate::tools::builds::triage::reproduce::{CHECKS_PER_REDUCTION, EXTRA_TIME};
 use clap::Args;
 use rustix::process::{Resource, Rlimit, setrlimit};
 use std::{ffi::CString, path::Path, path::PathBuf};
@@ -47,22 +45,6 @@ pub struct RunPasses {
     options: Vec<CString>,
 }
 
-pub fn save_pair(folder: &Path, record: &Record, terminal: &Terminal) -> Result<(), Failure> {
-    let Some(reproduction) = &record.reproduction else {
-        return Ok(());
-    };
-    let name = file_stem(&record.report.name);
-    let path =
-        |ending: &str| folder.join(format!("{name}-{:08x}.{ending}", record.digest() as u32));
-    save(&path("ll"), &reproduction.reduced)?;
-    save(&path("before.txt"), &reproduction.before)?;
-    terminal.note(&format!(
-        "note: wrote the reduced pair {}",
-        path("ll").display()
-    ));
-    Ok(())
-}
-
 /// The program that `--opt` names, or else the built-in LLVM.
 pub fn opt_program(name: Option<&Path>, run: &LongRun) -> Result<OptProgram, BadCommand> {
     let located = |name: &Path| {
@@ -94,12 +76,10 @@ impl Opt {
             paths: self.paths,
             time_limit: TimeLimit {
                 checks: CHECKS_FOR_ALL_PASSES + CHECKS_PER_REDUCTION + 12,
-                extra: self.run.compile_timeout,
+                extra: self.run.compile_timeout.saturating_add(EXTRA_TIME),
             },
         };
-        self.run.run(task, |record, terminal| {
-            save_pair(&self.pairs, record, terminal)
-        })
+        self.run.saving_pairs_in(self.pairs).run(task)
     }
 }
 

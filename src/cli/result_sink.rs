@@ -1,10 +1,10 @@
 //! Takes the records of `diff`, `opt`, `review` and `merge`: applies buckets and the baseline,
 //! prints them, writes the reports, and works out the exit status.
 
-use super::Failure;
 use super::repeat::RepeatCommand;
 use super::settings::{Allowed, ResultFormat};
 use super::terminal::Terminal;
+use super::{Failure, bug_report};
 use crate::proof::verdict::{self, Verdict};
 use crate::report;
 use crate::report::builds::Totals;
@@ -16,6 +16,7 @@ use crate::tools::builds::triage::baseline::Baseline;
 use crate::tools::builds::triage::buckets::Rules;
 use crate::tools::builds::{Category, Record};
 use clap::Args;
+use rustc_hash::FxHashSet;
 use std::cmp::Reverse;
 use std::fs::File;
 use std::io::{self, BufWriter};
@@ -54,9 +55,12 @@ pub struct Outputs {
     triage: TriageFlags,
     #[arg(skip)]
     pub repeat: RepeatCommand,
-    /// Text leaves out all but the errors and the first difference of each bucket.
+    /// Only the first result of each bucket, and the first with each error, is shown and saved.
     #[arg(skip)]
     pub is_brief: bool,
+    /// The folder for bug reports.
+    #[arg(skip)]
+    pub pairs: Option<PathBuf>,
 }
 
 /// The bucket rules and the baseline, read and ready to apply.
@@ -81,6 +85,8 @@ pub struct ResultSink {
     /// A record is printed as JSON only when the next one comes, since the last has to say that the
     /// run finished.
     unprinted: Option<Record>,
+    /// The buckets and the errors that a brief run has shown.
+    shown: FxHashSet<String>,
     pub terminal: Terminal,
     pub status: u8,
 }
@@ -222,6 +228,7 @@ impl ResultSink {
             results: Vec::new(),
             errors: Vec::new(),
             unprinted: None,
+            shown: FxHashSet::default(),
             terminal: Terminal::default(),
             status: 0,
         })
@@ -267,16 +274,27 @@ impl ResultSink {
     /// `expected` is how many records there will be, as far as is known.
     pub fn add(&mut self, record: &mut Record, expected: u64) -> io::Result<()> {
         self.triage.apply(record);
-        let is_new = record.category == Category::Error
-            || record
-                .bucket
-                .as_ref()
-                .is_some_and(|bucket| !self.totals.has_bucket(bucket));
+        let topic = match record.report.verdict {
+            Verdict::Error => record.bucket.as_ref().or(record.report.reason.as_ref()),
+            Verdict::Conflict => record.report.reason.as_ref(),
+            _ => record.bucket.as_ref(),
+        };
+        let is_shown =
+            !self.outputs.is_brief || topic.is_some_and(|it| self.shown.insert(it.clone()));
         self.totals.add(record);
         let status = self.status_of(record);
         self.results.push(CaseResult::of(record, status));
         self.fail(status);
-        self.terminal.error_of(&record.report);
+        let mut saved = String::new();
+        if is_shown {
+            self.terminal.error_of(&record.report);
+            let folder = self.outputs.pairs.as_ref();
+            match folder.map(|folder| bug_report::save_in(folder, record, &self.terminal)) {
+                Some(Ok(lines)) => saved = lines,
+                Some(Err(failure)) => self.error(failure),
+                None => {}
+            }
+        }
         let is_error = record.report.verdict == Verdict::Error && record.report.reason.is_some();
         match self.outputs.format {
             ResultFormat::Json => {
@@ -285,9 +303,11 @@ impl ResultSink {
                 }
             }
             ResultFormat::Markdown => self.comment.add(record),
-            ResultFormat::Text if self.outputs.is_brief && !is_new => {}
+            ResultFormat::Text if !is_shown => {}
             ResultFormat::Text if is_error && record.report.name.is_empty() => {}
-            ResultFormat::Text => self.terminal.out(&report::builds::text(record))?,
+            ResultFormat::Text => self
+                .terminal
+                .out(&(report::builds::text(record) + &saved))?,
         }
         self.terminal.advance(self.totals.total(), expected);
         Ok(())

@@ -59,6 +59,6 @@ impl Review {
                 extra: Duration::ZERO,
             },
         };
-        self.run.run(task, |_, _| Ok(()))
+        self.run.run(task)
     }
 }

@@ -2,7 +2,6 @@
 
 use super::result_sink::{Outputs, ResultSink};
 use super::settings::{Format, Prepared, ResultFormat, Settings, seconds};
-use super::terminal::Terminal;
 use super::unmatched::UnmatchedNames;
 use super::{Failure, status_of};
 use crate::report;
@@ -125,12 +124,13 @@ impl LongRun {
         self.settings.clang()
     }
 
-    /// Returns the exit status. `save` is shown each record, and may write files for it.
-    pub fn run<S: Subject>(
-        self,
-        task: Task<S, impl Hash>,
-        save: impl Fn(&Record, &Terminal) -> Result<(), Failure>,
-    ) -> Result<u8, Failure> {
+    pub fn saving_pairs_in(mut self, folder: PathBuf) -> LongRun {
+        self.outputs.pairs = Some(folder);
+        self
+    }
+
+    /// Returns the exit status.
+    pub fn run<S: Subject>(self, task: Task<S, impl Hash>) -> Result<u8, Failure> {
         let Task {
             mut subject,
             title,
@@ -184,9 +184,6 @@ impl LongRun {
             let record = receive(found, expected, &mut journal, &mut sink)?;
             unmatched.see([&record.report.name, record.display_name()]);
             unmatched.see([record.report.target_name.as_str(); 2]);
-            if let Err(failure) = save(&record, &sink.terminal) {
-                sink.error(failure);
-            }
             Ok(())
         };
         let ended = workers::supervise(&work, limits, |found, progress| {

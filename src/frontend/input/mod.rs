@@ -197,6 +197,11 @@ impl Module {
         text + &ir::Function::module_text(&functions)
     }
 
+    /// The whole module, as IR text.
+    pub(crate) fn text(&self) -> &str {
+        &self.ir.text
+    }
+
     /// The processor of its triple, if rungs lifts code for that.
     pub(crate) fn processor(&self) -> Option<ir::machine::Processor> {
         ir::machine::Processor::of_triple(&self.symbols.triple)

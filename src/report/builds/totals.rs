@@ -101,10 +101,6 @@ impl Totals {
         out
     }
 
-    pub fn has_bucket(&self, name: &str) -> bool {
-        self.buckets.keys().any(|(known, _)| known == name)
-    }
-
     pub fn total(&self) -> u64 {
         self.categories.values().sum()
     }

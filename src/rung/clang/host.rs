@@ -11,7 +11,7 @@ use crate::ir::{
 const X86_64_LAYOUT: &str = "-i64:64-i128:128-f80:128-n8:16:32:64-S128";
 
 /// Something that a pair needs, and that compiled code on the host does not have.
-#[derive(Clone, Copy, Debug, serde::Serialize, serde::Deserialize, thiserror::Error)]
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize, thiserror::Error)]
 pub enum UnmetNeed {
     #[error("compiled code has no scalable vectors here")]
     ScalableVectors,
@@ -26,8 +26,8 @@ pub enum UnmetNeed {
          arguments and have effects"
     )]
     Callee,
-    #[error("a program is written only for a pair without memory and calls")]
-    MemoryOrCalls,
+    #[error("a program has no room for @{0}")]
+    Global(String),
 }
 
 /// The first thing that a pair needs and the host lacks. clang would not always complain: it

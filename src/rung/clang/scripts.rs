@@ -64,15 +64,6 @@ fn object_of(place: &Place) -> u64 {
     place.relocated_object.unwrap_or(0).into()
 }
 
-/// The words of a lane, as the model has it.
-fn words_of(lane: &LaneValue) -> Vec<u64> {
-    match lane {
-        LaneValue::Bits(width, bits) => wrappers::lane_words(*width, bits),
-        LaneValue::Any(width) => vec![0; wrappers::words(*width)],
-        LaneValue::Pointer(place) => vec![place.address],
-    }
-}
-
 impl Program {
     /// `wrapper` is the driver's index for the function's wrapper. Its getter of globals is next.
     fn of(script: &Script, wrapper: u64) -> Program {
@@ -129,7 +120,7 @@ impl Program {
 
     /// Fills the driver's input with these lanes. Returns how many words they take.
     fn set_input(&mut self, lanes: &[LaneValue]) -> u64 {
-        let words: Vec<u64> = lanes.iter().flat_map(words_of).collect();
+        let words: Vec<u64> = lanes.iter().flat_map(wrappers::scripted_words).collect();
         for (index, word) in (0..).zip(&words) {
             self.act(Opcode::SetInput, [index, *word]);
         }
@@ -141,7 +132,7 @@ impl Program {
     fn expect(&mut self, lanes: &[LaneValue], place: &str) {
         let mut index = 0;
         for lane in lanes {
-            for word in words_of(lane) {
+            for word in wrappers::scripted_words(lane) {
                 match lane {
                     LaneValue::Bits(..) => self.push(Opcode::ExpectWord, 0, [index, word], place),
                     LaneValue::Pointer(pointer) => {

@@ -39,6 +39,13 @@ pub fn callee_number(name: &str) -> u64 {
 
 /// A module that defines each global which `functions` mention and their module does not define.
 pub fn module(functions: &[&Function]) -> String {
+    let types = Function::type_definitions(functions.iter().copied());
+    let definitions: String = definitions(functions).into_values().collect();
+    format!("{types}@{HOOK} = global ptr null\n{definitions}")
+}
+
+/// Those definitions, by name.
+pub fn definitions<'f>(functions: &[&'f Function]) -> BTreeMap<&'f str, String> {
     let mut definitions: BTreeMap<&str, String> = BTreeMap::new();
     for global in functions.iter().flat_map(|function| &function.globals) {
         if needs_definition(global) {
@@ -69,9 +76,7 @@ pub fn module(functions: &[&Function]) -> String {
             );
         }
     }
-    let types = Function::type_definitions(functions.iter().copied());
-    let definitions: String = definitions.into_values().collect();
-    format!("{types}@{HOOK} = global ptr null\n{definitions}")
+    definitions
 }
 
 fn needs_definition(global: &Global) -> bool {

@@ -5,6 +5,7 @@
 //! function and packs its result. A *stub* does the reverse for a callee that the driver plays.
 
 use crate::ir::{Attributes, Declaration, Function, Scalar, Type, convention_text, quoted};
+use crate::rung::evidence::script::LaneValue;
 use dashu_int::UBig;
 use std::fmt::Write;
 
@@ -38,6 +39,15 @@ pub fn lane_words(width: u32, bits: &UBig) -> Vec<u64> {
     let mut packed = bits.as_words().to_vec();
     packed.resize(words(width), 0);
     packed
+}
+
+/// The words of a lane, as the model has it.
+pub fn scripted_words(lane: &LaneValue) -> Vec<u64> {
+    match lane {
+        LaneValue::Bits(width, bits) => lane_words(*width, bits),
+        LaneValue::Any(width) => vec![0; words(*width)],
+        LaneValue::Pointer(place) => vec![place.address],
+    }
 }
 
 /// Packs the arguments of a function. A lane that is poison or undef becomes 0.
@@ -170,7 +180,7 @@ fn abi_text(attributes: &Attributes) -> String {
 }
 
 /// A function that is being written. It unpacks from `%input`, and packs into `%result`.
-struct Body {
+pub struct Body {
     text: String,
     value_count: usize,
     /// The index of the next word to read or to write.
@@ -178,7 +188,7 @@ struct Body {
 }
 
 impl Body {
-    fn new(header: String) -> Body {
+    pub fn new(header: String) -> Body {
         Body {
             text: header + " {\n",
             value_count: 0,
@@ -186,16 +196,16 @@ impl Body {
         }
     }
 
-    fn finish(self, terminator: &str) -> String {
+    pub fn finish(self, terminator: &str) -> String {
         format!("{}  {terminator}\n}}\n", self.text)
     }
 
-    fn statement(&mut self, instruction: String) {
+    pub fn statement(&mut self, instruction: String) {
         _ = writeln!(self.text, "  {instruction}");
     }
 
     /// Appends an instruction, and returns the name of its result.
-    fn value(&mut self, instruction: String) -> String {
+    pub fn value(&mut self, instruction: String) -> String {
         self.value_count += 1;
         let name = format!("%v{}", self.value_count);
         self.statement(format!("{name} = {instruction}"));

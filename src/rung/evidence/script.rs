@@ -64,17 +64,21 @@ struct Observation<'s> {
 }
 
 impl Observation<'_> {
+    /// The bytes that both know, and that differ.
+    fn differing_bytes(&self, other: &Observation<'_>) -> BTreeMap<Place, u8> {
+        let mut bytes = self.bytes.clone();
+        bytes.retain(|place, byte| other.bytes.get(place).is_some_and(|known| known != byte));
+        bytes
+    }
+
     fn differs_from(&self, other: &Observation<'_>) -> bool {
         let lanes_differ = |lanes: (&LaneValue, &LaneValue)| match lanes {
             (LaneValue::Any(_), _) | (_, LaneValue::Any(_)) => false,
             (left, right) => left != right,
         };
-        let byte_differs = |(place, byte): (&Place, &u8)| {
-            other.bytes.get(place).is_some_and(|known| known != byte)
-        };
         self.callee != other.callee
             || self.lanes.iter().zip(other.lanes).any(lanes_differ)
-            || self.bytes.iter().any(byte_differs)
+            || !self.differing_bytes(other).is_empty()
     }
 }
 
@@ -118,4 +122,11 @@ fn observations(script: &Script) -> Vec<Observation<'_>> {
 pub fn differ(source: &Script, target: &Script) -> bool {
     let mut pairs = observations(source).into_iter().zip(observations(target));
     pairs.any(|(src, tgt)| src.differs_from(&tgt))
+}
+
+/// For each call and then the return, the bytes of `source` that `target` is known to have
+/// otherwise.
+pub fn differing_bytes(source: &Script, target: &Script) -> Vec<BTreeMap<Place, u8>> {
+    let pairs = observations(source).into_iter().zip(observations(target));
+    pairs.map(|(src, tgt)| src.differing_bytes(&tgt)).collect()
 }

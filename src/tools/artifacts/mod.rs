@@ -6,7 +6,7 @@ mod reproducer;
 mod smt_files;
 
 pub use fixture::{conflict_fixture, directives};
-pub use reproducer::{Invisible, repro};
+pub use reproducer::{Invisible, back_end_repro, repro};
 pub use smt_files::{Queries, queries};
 
 use crate::ir::Pair;

@@ -17,8 +17,9 @@ use std::sync::Arc;
 pub struct MachineDiff {
     pub builds: MachineBuilds,
     pub new_code: Arc<Code>,
-    /// The back end that has made the new build, if a failure is to be reduced.
-    llc: Option<Llc>,
+    /// The back end that has made the new build, and the module that it was given, if a failure
+    /// is to be reduced.
+    llc: Option<(Llc, String)>,
 }
 
 impl MachineDiff {
@@ -35,14 +36,13 @@ impl MachineDiff {
             Some(processor) if is_absent(&unit.new) => Ok(Code::absent(new.name, processor)),
             _ => new.code(likely, clang),
         };
-        let llc = if let Origin::Lowered(llc, _) = &unit.new {
-            Some(llc.clone())
-        } else {
-            None
-        };
         if !old.is_machine_code() && !is_absent(&unit.old) {
             let module = Module::parse(old.name, old.bytes)?;
             let new_code = new_code(module.processor())?;
+            let llc = match &unit.new {
+                Origin::Lowered(llc, _) => Some((llc.clone(), module.text().into())),
+                _ => None,
+            };
             return Ok(MachineDiff {
                 builds: MachineBuilds::AgainstIr(AgainstIr::new(&module, new_code.clone(), false)?),
                 new_code,
@@ -71,7 +71,7 @@ impl MachineDiff {
         Ok(MachineDiff {
             builds: MachineBuilds::AgainstCode(AgainstCode::new(sides, given), against_reference),
             new_code,
-            llc,
+            llc: None,
         })
     }
 
@@ -92,12 +92,12 @@ impl MachineDiff {
             );
         }
         let mut record = self.builds.compare(&job.case, checker);
-        if let (Some(llc), Category::Different, Some(refuted)) =
+        if let (Some((llc, module)), Category::Different, Some(refuted)) =
             (&self.llc, record.category, &record.refuted)
         {
-            record.reproduction = refuted
-                .pair()
-                .map(|pair| reproduce_llc::reproduction(llc, pair, &record.report, checker));
+            record.reproduction = refuted.pair().map(|pair| {
+                reproduce_llc::reproduction(llc, module, (pair, &record.report), checker)
+            });
         }
         Some(masked::with_masked_findings(record, checker))
     }

@@ -103,20 +103,21 @@ impl Opt {
         }
     }
 
-    /// The passes of one of the [`Subject::modules`], if all of its command can be honoured.
-    pub fn pipeline_of(&self, module: usize) -> Result<Pipeline, BuildError> {
+    /// The optimiser for one of the [`Subject::modules`], and that module as the first pass sees it.
+    /// All of its command must be honoured.
+    pub fn optimiser_of(&self, module: usize) -> Result<(Optimiser, String), BuildError> {
         let Unit {
             file, origin, run, ..
         } = &self.units[module];
         let content = origin.clean_content()?;
         Module::parse(file, &content)?;
         let pipeline = self.prepare(run.as_ref().map_err(BuildError::clone)?, &content, file)?;
-        match pipeline.unhonoured.first() {
-            Some(cause) => Err(BuildError::Unhonoured {
+        match (pipeline.unhonoured.into_iter().next(), pipeline.optimiser) {
+            (None, Some(optimiser)) => Ok((optimiser, pipeline.listing)),
+            (cause, _) => Err(BuildError::Unhonoured {
                 file: file.clone(),
-                cause: cause.clone(),
+                cause: cause.unwrap_or(Unhonoured::NoPipeline),
             }),
-            None => Ok(pipeline),
         }
     }
 
@@ -291,18 +292,6 @@ impl Subject for Opt {
 }
 
 impl Pipeline {
-    pub fn listing(&self) -> &str {
-        &self.listing
-    }
-
-    /// What the same passes make of another module. `None` if they fail.
-    pub fn result_for(&self, module: &str, file: &str) -> Option<String> {
-        self.optimiser
-            .as_ref()?
-            .listing(module.as_bytes(), file)
-            .ok()
-    }
-
     /// Checks the chain of passes that change one function.
     fn check_function(
         &self,
@@ -348,7 +337,13 @@ impl Pipeline {
             let versions = change.versions(case.name(), &case.file)?;
             let pair = versions.case(case.name()).and_then(Case::pair);
             record.reproduction = pair.map(|pair| {
-                reproduce::reproduction(optimiser, change, pair, &record.report, checker)
+                reproduce::reproduction(
+                    optimiser,
+                    &self.listing,
+                    change,
+                    (pair, &record.report),
+                    checker,
+                )
             });
         }
         Ok(masked::with_masked_findings(record, checker))

@@ -33,9 +33,23 @@ pub struct OpenedModule<State> {
     pub jobs: Vec<Job>,
 }
 
+impl<State> OpenedModule<State> {
+    pub fn map<Other>(self, change: impl FnOnce(State) -> Other) -> OpenedModule<Other> {
+        OpenedModule {
+            state: change(self.state),
+            digest: self.digest,
+            compilers: self.compilers,
+            jobs: self.jobs,
+        }
+    }
+}
+
 /// What is being validated: two builds, a pipeline, or a test's `CHECK` lines.
 pub trait Subject {
     type State;
+
+    /// Whether a shard takes whole modules, since opening one is much of its work.
+    const SHARDS_BY_MODULE: bool = false;
 
     /// The name of each module.
     fn modules(&self) -> Vec<String>;
@@ -84,6 +98,8 @@ pub enum Loaded<State> {
     Jobs(State, Vec<(Job, Heading)>),
     /// The module could not be opened, and this is its only result.
     Failed(Box<Record>),
+    /// It belongs to another shard.
+    Skipped,
 }
 
 impl<S: Subject> ShardedRun<S> {
@@ -164,6 +180,14 @@ impl<S: Subject> Work for ShardedRun<S> {
     }
 
     fn open(&self, module: usize) -> (Self::Opened, Vec<Heading>) {
+        let is_in_shard = |function: &str| {
+            let function = if S::SHARDS_BY_MODULE { "" } else { function };
+            self.shard
+                .is_none_or(|shard| shard.contains(&self.modules[module], function))
+        };
+        if S::SHARDS_BY_MODULE && !is_in_shard("") {
+            return (Loaded::Skipped, Vec::new());
+        }
         let OpenedModule {
             state,
             digest,
@@ -186,10 +210,7 @@ impl<S: Subject> Work for ShardedRun<S> {
             let mut heading = self.heading(module, report, job.fault, digest);
             heading.module_size = module_size;
             heading.compilers = compilers.clone();
-            if self
-                .shard
-                .is_none_or(|shard| shard.contains(&heading.module, &heading.report.name))
-            {
+            if is_in_shard(&heading.report.name) {
                 in_shard.push((job, heading));
             }
         }
@@ -203,6 +224,7 @@ impl<S: Subject> Work for ShardedRun<S> {
     fn run(&self, opened: &Self::Opened, job: usize, _threads: usize) -> Found {
         let (state, (job, heading)) = match opened {
             Loaded::Jobs(state, jobs) => (state, &jobs[job]),
+            Loaded::Skipped => unreachable!("it has no job"),
             Loaded::Failed(failure) => {
                 return self
                     .recall(failure)

@@ -133,8 +133,9 @@ impl Work for Campaign {
                 .iter()
                 .any(|it| it.name == Rung::Clang && it.outcome != Outcome::Declined),
             conflict,
-            finding: refuted
-                .map(|pair| reproduce_llc::reproduction(llc, pair, &report, &checker).reduced),
+            finding: refuted.map(|pair| {
+                reproduce_llc::reproduction(llc, "", (pair, &report), &checker).reduced
+            }),
             ..Tried::default()
         }
     }

@@ -195,10 +195,15 @@ fn type_changes(functions: &[Function]) -> Vec<Step> {
         .iter()
         .flat_map(|function| used(function).flat_map(|id| function.values[id].ty.lanes()))
         .collect();
-    for from in widths {
+    // An access to a part of a byte has rules of its own, which would change the subject.
+    let has_memory = functions
+        .iter()
+        .any(|it| it.memory_instructions().next().is_some());
+    let least = if has_memory { 8 } else { 1 };
+    for from in widths.into_iter().filter(|from| *from > least) {
         steps.extend(
             BTreeSet::from([1, 2, 3, 4, 8, 16, from / 2])
-                .range(1..from)
+                .range(least..from)
                 .map(|to| Step::Narrow { from, to: *to }),
         );
     }

@@ -285,6 +285,13 @@ impl<'f> Description<'f> {
     }
 }
 
+/// The operation of each instruction but the terminators, as a root cause would name it.
+pub fn operations(function: &Function) -> impl Iterator<Item = String> {
+    function
+        .instructions()
+        .map(|id| Description::of_value(function, id).operation)
+}
+
 /// With the predicate of a comparison: `icmp slt`.
 fn opcode(op: Op, flags: Flags) -> String {
     match op.predicate() {

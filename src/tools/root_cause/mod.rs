@@ -10,6 +10,7 @@
 mod actions;
 mod description;
 
+pub use actions::operations;
 pub use description::{Location, Place, RootCause, Site};
 
 use crate::ir::{Function, Pair, Side, ValueId};

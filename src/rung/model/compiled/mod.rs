@@ -114,11 +114,7 @@ impl Model<'_> {
                 let Some(env) = &judge.env else {
                     return script::write_plain(self.pair.functions()[side], &candidate.input, run);
                 };
-                let opposite = judge
-                    .target
-                    .effects()
-                    .next()
-                    .filter(|_| side == Side::Source && self.pair.is_machine_code());
+                let opposite = [&judge.target, &judge.source][side].effects().next();
                 script::write(env, side, globals[side], &candidate.input, run, opposite)
             });
             if scripts.iter().any(Option::is_some) {

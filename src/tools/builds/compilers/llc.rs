@@ -1,7 +1,9 @@
 //! Runs `llc` on IR.
 
+use super::opt_flags::Help;
 use super::program::{BadCommand, LONGEST_COMPILATION, command_text, llvm_version, output_of};
 use crate::frontend::input;
+use crate::rung::process::Output;
 use crate::tools::builds::BuildError;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -13,16 +15,24 @@ pub struct Llc {
     pub flags: Vec<String>,
     /// For one module.
     pub time_limit: Duration,
+    version: String,
+    /// The program as the user has named it.
+    named: String,
 }
 
 impl Llc {
     /// Without a `program`, it is `llc-22` or `llc` on the PATH.
     pub fn new(program: Option<&Path>, flags: Vec<String>) -> Result<Llc, BadCommand> {
         let names = program.map_or(vec![Path::new("llc-22"), Path::new("llc")], |it| vec![it]);
-        let program = names.iter().find_map(|it| which::which(it).ok());
+        let program = names
+            .iter()
+            .find_map(|it| Some((it, which::which(it).ok()?)));
+        let (named, program) =
+            program.ok_or_else(|| BadCommand::MissingProgram(names[0].display().to_string()))?;
         Ok(Llc {
-            program: program
-                .ok_or_else(|| BadCommand::MissingProgram(names[0].display().to_string()))?,
+            version: llvm_version(&program),
+            named: named.display().to_string(),
+            program,
             flags,
             time_limit: LONGEST_COMPILATION,
         })
@@ -33,20 +43,59 @@ impl Llc {
     }
 
     pub fn version(&self) -> String {
-        llvm_version(&self.program)
+        self.version.clone()
+    }
+
+    /// The words of the command, without its input.
+    pub fn words(&self) -> Vec<String> {
+        [&[self.named.clone()], &self.flags[..]].concat()
+    }
+
+    /// The same command with more flags, which override the earlier ones.
+    pub fn with_flags(&self, flags: &[&str]) -> Llc {
+        let mut llc = self.clone();
+        llc.flags.extend(flags.iter().map(|flag| flag.to_string()));
+        llc
+    }
+
+    fn run(&self, file: &str, module: &[u8]) -> Result<Output, BuildError> {
+        let text = input::text_of(file, module)?;
+        let mut command = Command::new(&self.program);
+        command.args(&self.flags).args(["-filetype=obj", "-o", "-"]);
+        let input = text.as_ref().map_or(module, String::as_bytes);
+        output_of(&mut command, input, file, self.time_limit)
     }
 
     /// The object file for a module, which is given as it was read from `file`.
     pub fn compile(&self, file: &str, module: &[u8]) -> Result<Vec<u8>, BuildError> {
-        let text = input::text_of(file, module)?;
-        let mut command = Command::new(&self.program);
-        command.args(&self.flags).args(["-filetype=obj", "-o", "-"]);
-        Ok(output_of(
-            &mut command,
-            text.as_ref().map_or(module, String::as_bytes),
-            file,
-            self.time_limit,
-        )?
-        .stdout)
+        Ok(self.run(file, module)?.stdout)
+    }
+
+    /// An `llc` that prints no help is taken to have no flags.
+    pub fn help(&self) -> Help {
+        let printed = self
+            .with_flags(&["-help-hidden"])
+            .compile("", &[])
+            .unwrap_or_default();
+        Help::parse(&String::from_utf8_lossy(&printed))
+    }
+
+    /// The passes that `-opt-bisect-limit` can skip on a module, in order.
+    pub fn optional_passes(&self, module: &str) -> Vec<String> {
+        let output = self
+            .with_flags(&["-opt-bisect-limit=-1"])
+            .run("", module.as_bytes());
+        let printed = output.map(|output| output.stderr).unwrap_or_default();
+        let pass = |line: &str| {
+            let (_, rest) = line
+                .strip_prefix("BISECT: running pass (")?
+                .split_once(") ")?;
+            Some(
+                rest.split_once(" on ")
+                    .map_or(rest, |(name, _)| name)
+                    .to_string(),
+            )
+        };
+        printed.lines().filter_map(pass).collect()
     }
 }

@@ -11,12 +11,14 @@
 //! | `optimiser` | A program that runs LLVM's passes |
 //! | `llc` | Runs a back end on IR |
 //! | `run_lines`, `opt_flags` | Read the `opt` commands of an LLVM test, and select their flags |
+//! | `llc_lines` | The same for its `llc` commands |
 
 mod cargo;
 pub mod compiler;
 mod database;
 pub mod exclusions;
 pub mod llc;
+pub mod llc_lines;
 pub mod modules;
 pub mod opt_flags;
 pub mod optimiser;

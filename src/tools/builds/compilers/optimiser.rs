@@ -148,6 +148,40 @@ impl Optimiser {
         }
     }
 
+    /// The pipeline of an `opt`.
+    pub fn pipeline(&self) -> Option<&str> {
+        match self {
+            Optimiser::Opt { pipeline, .. } => Some(pipeline),
+            Optimiser::Compiler(_) => None,
+        }
+    }
+
+    /// The same `opt` with another pipeline.
+    pub fn with_pipeline(&self, passes: &str) -> Optimiser {
+        let mut optimiser = self.clone();
+        if let Optimiser::Opt { pipeline, .. } = &mut optimiser {
+            *pipeline = passes.into();
+        }
+        optimiser
+    }
+
+    /// The words of a command that does the same without rungs, and lacks only its input.
+    pub fn words(&self) -> Vec<String> {
+        let command = match self {
+            Optimiser::Opt {
+                program: None,
+                pipeline,
+                flags,
+                ..
+            } => opt_command(Some(Path::new("opt-22")), pipeline, flags, &[]),
+            _ => self.command(&[]),
+        };
+        let words = [command.get_program()]
+            .into_iter()
+            .chain(command.get_args());
+        words.map(|word| word.display().to_string()).collect()
+    }
+
     /// Runs it on a module, with further options for LLVM. `file` names the module in errors.
     pub fn run(&self, options: &[String], input: &[u8], file: &str) -> Result<Output, BuildError> {
         let limit = match self {

@@ -110,6 +110,19 @@ pub fn command_text(program: &Path, flags: &[String]) -> String {
     [&[name_of(program)], flags].concat().join(" ")
 }
 
+/// A command on one line, for a shell. Only the words that need it are quoted.
+pub fn shell_text(words: &[String]) -> String {
+    let is_plain = |letter: char| letter.is_ascii_alphanumeric() || "-_=+,./:".contains(letter);
+    let quoted = words.iter().map(|word| {
+        if !word.is_empty() && word.chars().all(is_plain) {
+            return word.clone();
+        }
+        let word = word.replace(['\n', '\r'], " ");
+        shlex::try_quote(&word).unwrap_or_default().into()
+    });
+    Vec::from_iter(quoted).join(" ")
+}
+
 /// The version of one of LLVM's tools, such as `llc` or `opt`.
 pub fn llvm_version(program: &Path) -> String {
     format!(

@@ -127,6 +127,7 @@ impl Run {
         if program.starts_with('%') {
             return not_run(Unhonoured::Substitution(program.clone()));
         }
+        let is_opt = |name: &str| is_program("opt", name);
         if is_opt(program.rsplit('/').next()?) {
             return if reads_pipe {
                 not_run(Unhonoured::Piped)
@@ -143,12 +144,12 @@ impl Run {
     }
 }
 
-/// Whether a program is `opt`, perhaps with a version, as in `opt-22`.
-fn is_opt(name: &str) -> bool {
-    name == "opt"
-        || name
-            .strip_prefix("opt-")
-            .is_some_and(|version| version.parse::<u32>().is_ok())
+/// Whether `name` is that of this program, perhaps with a version, as in `opt-22`.
+pub fn is_program(program: &str, name: &str) -> bool {
+    let version = name
+        .strip_prefix(program)
+        .and_then(|rest| rest.strip_prefix('-'));
+    name == program || version.is_some_and(|version| version.parse::<u32>().is_ok())
 }
 
 /// Each `RUN:` line, joined to those that continue it.

@@ -144,6 +144,9 @@ impl Matcher {
 /// The bucket for a difference that no rule matches, such as `poison at add: nsw`. It leaves out
 /// values and lines, which change from run to run.
 pub fn signature(record: &Record) -> String {
+    if let Some(reproduction) = record.reproduction.as_ref().filter(|_| record.is_mutant) {
+        return reproduction.cause.clone();
+    }
     let mut signature = String::new();
     if let Some(pass) = &record.pass {
         signature += &format!("{pass}: ");
@@ -160,6 +163,11 @@ pub fn signature(record: &Record) -> String {
         };
     }
     signature
+}
+
+/// Whether it is a difference, or a mutant on which the compiler fails.
+fn has_bucket(finding: &Record) -> bool {
+    finding.category == Category::Different || finding.is_mutant && finding.reproduction.is_some()
 }
 
 impl Rules {
@@ -207,7 +215,7 @@ impl Rules {
 
     /// Sets the bucket of each finding of a record, and whether it is accepted.
     pub fn assign(&self, record: &mut Record) {
-        if record.category != Category::Different && record.further.is_empty() {
+        if !has_bucket(record) && record.further.is_empty() {
             return;
         }
         let (bucket, accepted) = self.classify(record, record);
@@ -220,8 +228,7 @@ impl Rules {
         }
     }
 
-    /// Returns the bucket of a finding, and whether it is accepted. Only a difference has a bucket.
-    /// But a rule that says nothing of the root cause also accepts an undecided further finding.
+    /// Returns the bucket of a finding, and whether it is accepted. A rule that says nothing of the root cause also accepts an undecided further finding.
     fn classify(&self, function: &Record, finding: &Record) -> (Option<String>, bool) {
         let rule = self
             .rules
@@ -230,10 +237,7 @@ impl Rules {
         let bucket = rule.map_or_else(|| signature(finding), |rule| rule.name.clone());
         let accepted =
             finding.category != Category::Error && rule.is_some_and(|rule| rule.accepted);
-        (
-            (finding.category == Category::Different).then_some(bucket),
-            accepted,
-        )
+        (has_bucket(finding).then_some(bucket), accepted)
     }
 
     pub fn description(&self, bucket: &str) -> &str {

@@ -3,6 +3,8 @@
 
 pub mod baseline;
 pub mod buckets;
+mod diagnosis;
+mod guilty_pass;
 pub mod masked;
 pub mod reproduce;
 pub mod reproduce_llc;

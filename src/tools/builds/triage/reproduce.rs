@@ -1,6 +1,8 @@
 //! Makes a small pair for a bug report. Only the source is reduced, and the target is always what
 //! the pass makes of it.
 
+use super::diagnosis::{Diagnosis, diagnose};
+use super::guilty_pass;
 use crate::frontend::llvm;
 use crate::ir::{Function, Pair};
 use crate::proof::Options;
@@ -10,17 +12,61 @@ use crate::search;
 use crate::tools::artifacts;
 use crate::tools::builds::Checker;
 use crate::tools::builds::compilers::optimiser::Optimiser;
+use crate::tools::builds::compilers::program::shell_text;
 use crate::tools::builds::record::Reproduction;
 use crate::tools::builds::trusted::changes::{self, Change};
 use crate::tools::reduce;
+use std::time::Duration;
 
 /// The time for one reduction, as a multiple of the time for one check.
 pub const CHECKS_PER_REDUCTION: u32 = 10;
+/// A reduction takes a check to last at least this long, since each step also starts a compiler.
+const SHORTEST_CHECK: Duration = Duration::from_secs(1);
+/// The time that a reproduction may take beyond its checks.
+pub const EXTRA_TIME: Duration = Duration::from_secs(30);
 
 const NAME: &str = "src";
 
-fn kind(report: &Report) -> Option<Kind> {
+pub fn kind(report: &Report) -> Option<Kind> {
     report.counterexample.as_ref().map(|found| found.kind)
+}
+
+/// Reduces a source for as long as `miscompiled` finds something, and returns the last such find.
+/// Each call of it has `1 / share` of the time of one check.
+pub fn reduced<T>(
+    source: &Function,
+    checker: &Checker,
+    share: u32,
+    miscompiled: impl Fn(&Function, &Options) -> Option<T>,
+) -> Option<T> {
+    let mut checker = checker.clone();
+    checker.options.timeout = checker.options.timeout.max(SHORTEST_CHECK);
+    let mut smallest = miscompiled(source, &checker.options)?;
+    let budget = checker.scaled(CHECKS_PER_REDUCTION, 1).options.new_budget();
+    let brief = checker.scaled(1, share).options;
+    reduce::minimise(vec![source.clone()], |functions| {
+        let is_in_budget = budget.spend(brief.budget.unwrap_or(0) / 10).is_ok();
+        let found = is_in_budget.then(|| miscompiled(&functions[0], &brief));
+        found.flatten().map(|found| smallest = found).is_some()
+    });
+    Some(smallest)
+}
+
+/// `text` with the lines of `module` that name its target, after its leading comments.
+pub fn with_target_of(module: &str, text: &str) -> String {
+    let is_target = |line: &&str| line.starts_with("target ");
+    let mut lines = Vec::from_iter(text.split_inclusive('\n').filter(|line| !is_target(line)));
+    let start = lines
+        .iter()
+        .take_while(|line| line.starts_with(';'))
+        .count();
+    lines.splice(start..start, module.split_inclusive('\n').filter(is_target));
+    lines.concat()
+}
+
+/// The comment that gives a command as a test would.
+pub fn run_line(command: &[String]) -> String {
+    format!("; RUN: {} < %s\n", shell_text(command))
 }
 
 /// A module with only this function, if that is valid.
@@ -39,58 +85,87 @@ fn module_of(function: &Function) -> Option<String> {
     Some(text)
 }
 
-/// The function before and after `pass`, if that still fails with this kind of counterexample.
-fn still_miscompiled(
-    optimiser: &Optimiser,
-    pass: &str,
-    source: &Function,
-    wanted: Option<Kind>,
-    options: &Options,
-) -> Option<Pair> {
-    let changes = changes::follow(optimiser, &module_of(source)?, None, NAME, NAME).ok()?;
-    changes
-        .iter()
-        .filter(|change| change.pass == pass)
-        .find_map(|change| {
-            let case = change.versions(NAME, NAME).ok()?.case(NAME)?.clone();
-            let pair = case.pair()?;
-            (kind(&search::check(&case, options)) == wanted).then(|| pair.clone())
-        })
+/// A pass that goes wrong, and the kind of counterexample that shows it.
+struct Miscompilation<'m> {
+    change: &'m Change,
+    kind: Option<Kind>,
 }
 
-/// `report` refutes `pair`, which is the function before and after `change`. A pair that is
-/// miscompiled only together with the rest of its module is not reduced.
+impl Miscompilation<'_> {
+    /// The function before and after the pass, if that goes wrong on `source` in the same way.
+    fn of(
+        &self,
+        optimiser: &Optimiser,
+        source: &Function,
+        options: &Options,
+    ) -> Option<(Pair, Report)> {
+        let module = with_target_of(&self.change.before, &module_of(source)?);
+        let changes = changes::follow(optimiser, &module, None, NAME, NAME).ok()?;
+        let mut of_pass = changes
+            .iter()
+            .filter(|change| change.pass == self.change.pass);
+        of_pass.find_map(|change| {
+            let case = change.versions(NAME, NAME).ok()?.case(NAME)?.clone();
+            let (pair, report) = (case.pair()?, search::check(&case, options));
+            (kind(&report) == self.kind).then(|| (pair.clone(), report))
+        })
+    }
+}
+
+/// `report` refutes `pair`, which is the function before and after `change`. That is one of the
+/// changes that `optimiser` makes to `module`. A pair that is miscompiled only together with the
+/// rest of its module is not reduced.
 pub fn reproduction(
     optimiser: &Optimiser,
+    module: &str,
     change: &Change,
-    pair: &Pair,
-    report: &Report,
+    (pair, report): (&Pair, &Report),
     checker: &Checker,
 ) -> Reproduction {
-    let budget = checker.scaled(CHECKS_PER_REDUCTION, 1).options.new_budget();
-    let brief = checker.scaled(1, 10).options;
-    let mut smallest = pair.clone();
-    let mut is_interesting = |functions: &[Function]| {
-        if budget.spend(brief.budget.unwrap_or(0) / 10).is_err() {
-            return false;
-        }
-        let found = still_miscompiled(optimiser, &change.pass, &functions[0], kind(report), &brief);
-        let Some(smaller) = found else { return false };
-        smallest = smaller;
-        true
+    let options = &checker.options;
+    let wrong = Miscompilation {
+        change,
+        kind: kind(report),
     };
-    let unreduced = vec![(*pair.source).clone()];
-    if is_interesting(&unreduced) {
-        reduce::minimise(unreduced, is_interesting);
-    }
-    let expected = kind(report).map_or(String::new(), |kind| format!("refuted {kind}"));
-    let directives = artifacts::directives(&expected, &checker.options);
+    let pipelines =
+        guilty_pass::pipelines_of_only(&change.pass, optimiser.pipeline().unwrap_or_default());
+    let mut alone = pipelines
+        .iter()
+        .map(|pipeline| optimiser.with_pipeline(pipeline));
+    let alone = alone.find(|alone| wrong.of(alone, &pair.source, options).is_some());
+    let shortest = alone.as_ref().unwrap_or(optimiser);
+    let smallest = reduced(&pair.source, checker, 10, |source, options| {
+        wrong.of(shortest, source, options)
+    });
+    // Among other passes, the guilty one may have been given another function than the reduced one.
+    let stands_alone = smallest.as_ref().is_some_and(|(pair, _)| {
+        alone.is_some() || wrong.of(optimiser, &pair.source, options).is_some()
+    });
+    let (pair, report) = smallest
+        .as_ref()
+        .map_or((pair, report), |(pair, report)| (pair, report));
+    let Some(found) = &report.counterexample else {
+        return Reproduction::default();
+    };
+    let Diagnosis { name, langref } = diagnose(pair, found);
+    let command = if stands_alone { shortest } else { optimiser }.words();
     Reproduction {
         before: change.before.trim_start().into(),
         reduced: format!(
-            "; {} goes wrong.\n{directives}{}",
+            "; {} goes wrong.\n{}{}{}",
             change.pass,
-            smallest.listing()
+            if stands_alone {
+                run_line(&command)
+            } else {
+                String::new()
+            },
+            artifacts::directives(&format!("refuted {}", found.kind), options),
+            with_target_of(&change.before, &pair.listing())
         ),
+        command,
+        input: (!stands_alone).then(|| module.into()),
+        cause: format!("{}: {name}", change.pass),
+        langref,
+        program: artifacts::repro(pair, report, options).and_then(Result::ok),
     }
 }

@@ -1,16 +1,20 @@
 //! Makes a bug report for a function that `llc` miscompiles. Only the IR is reduced, and the code is always
 //! what `llc` makes of it.
 
-use super::reproduce::CHECKS_PER_REDUCTION;
+use super::diagnosis::{Diagnosis, diagnose};
+use super::guilty_pass;
+use super::reproduce::{kind, reduced, run_line, with_target_of};
 use crate::frontend::input::{Case, Module};
 use crate::frontend::machine::{AgainstIr, Code};
 use crate::ir::{Function, Pair};
+use crate::proof::Options;
 use crate::proof::verdict::Report;
 use crate::search;
+use crate::tools::artifacts;
 use crate::tools::builds::Checker;
 use crate::tools::builds::compilers::llc::Llc;
+use crate::tools::builds::compilers::program::shell_text;
 use crate::tools::builds::record::Reproduction;
-use crate::tools::reduce;
 
 const NAME: &str = "f";
 
@@ -27,53 +31,63 @@ pub fn module_of(function: &Function) -> String {
     Function::module_text(&[(NAME, function)])
 }
 
-/// `report` refutes `pair`. A function that is miscompiled only with the rest of its module is not reduced.
-pub fn reproduction(llc: &Llc, pair: &Pair, report: &Report, checker: &Checker) -> Reproduction {
-    let budget = checker.scaled(CHECKS_PER_REDUCTION, 1).options.new_budget();
-    let brief = checker.scaled(1, 4).options;
-    let kind = |report: &Report| report.counterexample.as_ref().map(|it| it.kind);
-    let mut smallest = ((*pair.source).clone(), pair.target.clone(), report.clone());
-    let mut is_interesting = |functions: &[Function]| {
-        let case = budget
-            .spend(brief.budget.unwrap_or(0) / 10)
-            .ok()
-            .and_then(|()| compiled_case(llc, &module_of(&functions[0])));
-        let Some((case, pair)) = case.as_ref().and_then(|it| Some((it, it.pair()?))) else {
-            return false;
-        };
-        let found = search::check(case, &brief);
-        let is_alike = kind(&found) == kind(report);
-        if is_alike {
-            smallest = (functions[0].clone(), pair.target.clone(), found);
-        }
-        is_alike
+/// `report` refutes `pair`, whose source is a function of `module`. One that is miscompiled only
+/// with the rest of its module is not reduced.
+pub fn reproduction(
+    llc: &Llc,
+    module: &str,
+    (pair, report): (&Pair, &Report),
+    checker: &Checker,
+) -> Reproduction {
+    let text_of = |source: &Function| with_target_of(module, &module_of(source));
+    let miscompiled = |llc: &Llc, source: &Function, options: &Options| {
+        let case = compiled_case(llc, &text_of(source))?;
+        let found = search::check(&case, options);
+        let pair = case.pair()?.clone();
+        (kind(&found) == kind(report)).then(|| (source.clone(), pair, found))
     };
-    let unreduced = vec![(*pair.source).clone()];
-    if is_interesting(&unreduced) {
-        reduce::minimise(unreduced, is_interesting);
-    }
-    let (source, target, report) = smallest;
-    let mut notes = vec![format!("RUN: {} < %s", llc.text()), String::new()];
-    if let Some(found) = &report.counterexample {
-        notes.extend(
-            found
-                .inputs()
-                .map(|(name, value)| format!("{name} = {value}")),
-        );
-        notes.push(format!(
-            "The IR gives {}, and the code gives {} ({}).",
-            found.source, found.target, found.kind
-        ));
-    }
-    notes.extend([String::new(), target.listing()]);
-    let comment = String::from_iter(
-        notes
-            .join("\n")
-            .lines()
-            .map(|it| format!("; {it}").trim_end().to_string() + "\n"),
+    let smallest = reduced(&pair.source, checker, 4, |source, options| {
+        miscompiled(llc, source, options)
+    });
+    let input = smallest.is_none().then(|| module.to_string());
+    let before = text_of(&pair.source);
+    let (source, pair, report) =
+        smallest.unwrap_or_else(|| ((*pair.source).clone(), pair.clone(), report.clone()));
+    let Some(found) = &report.counterexample else {
+        return Reproduction::default();
+    };
+    let text = text_of(&source);
+    let pass = match input {
+        Some(_) => "Code generation".into(),
+        None => guilty_pass::of_llc(llc, &text, |llc| {
+            miscompiled(llc, &source, &checker.options).is_some()
+        }),
+    };
+    let mut notes = vec![format!("{pass} goes wrong.")];
+    notes.extend(
+        found
+            .inputs()
+            .map(|(name, value)| format!("{name} = {value}")),
     );
+    notes.push(format!(
+        "The IR gives {}, and the code gives {} ({}).",
+        found.source, found.target, found.kind
+    ));
+    notes.extend([String::new(), pair.target.listing()]);
+    let notes = notes.join("\n");
+    let comment = notes
+        .lines()
+        .map(|it| format!("; {it}").trim_end().to_string() + "\n");
+    let Diagnosis { name, langref } = diagnose(&pair, found);
+    let command = llc.words();
+    let program = artifacts::back_end_repro(&pair, found, &checker.options, &shell_text(&command));
     Reproduction {
-        before: module_of(&pair.source),
-        reduced: comment + &module_of(&source),
+        before,
+        reduced: run_line(&command) + &String::from_iter(comment) + &text,
+        command,
+        input,
+        cause: format!("{pass}: {name}"),
+        langref,
+        program: program.map(|program| with_target_of(module, &program)),
     }
 }

@@ -64,12 +64,25 @@ impl Compilers {
 }
 
 /// What a bug report needs.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Reproduction {
     /// The module as it was before the refuted pass.
     pub before: String,
     /// The reduced pair, as a fixture.
     pub reduced: String,
+    /// The words of a command that shows it with LLVM's own tools, but for the last: the file with
+    /// `input` or, without one, with `reduced`.
+    pub command: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub input: Option<String>,
+    /// The guilty pass and the root cause in the reduced pair. The findings of one bug mostly share it.
+    pub cause: String,
+    /// The rule that is broken.
+    pub langref: String,
+    /// A program in IR that misbehaves, if compiled code can show the difference.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub program: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -106,6 +119,9 @@ pub struct Record {
     pub listings: Option<Listings>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reproduction: Option<Reproduction>,
+    /// It is about a mutant. Its bucket is then the cause in its reproduction.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_mutant: bool,
     /// For a difference, what else is wrong or undecided in the same function. These findings count
     /// once the difference is excused.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -158,6 +174,7 @@ impl From<Report> for Record {
             in_baseline: false,
             listings: None,
             reproduction: None,
+            is_mutant: false,
             further: Vec::new(),
             refuted: None,
             fault: None,

@@ -7,8 +7,8 @@ use super::mutations::mutated;
 use crate::frontend::input::items::{globals_in, items, items_by_name, name_of};
 use crate::frontend::llvm;
 use crate::ir::transitive_closure;
+use crate::tools::builds::BuildError;
 use fastrand::Rng;
-use indexmap::IndexSet;
 use regex::Regex;
 use rustc_hash::FxHashSet;
 use std::collections::BTreeSet;
@@ -35,9 +35,12 @@ static UNCOPYABLE: LazyLock<Regex> = LazyLock::new(|| {
     .expect("it is valid")
 });
 
-/// Returns the IR that the passes make of a module, or `Some(None)` if the compiler is a back end.
-/// `None` if it fails.
-pub type Compile<'c> = &'c dyn Fn(&str) -> Option<Option<String>>;
+/// Returns the IR that the passes make of a module, or `None` if the compiler is a back end.
+pub type Compile<'c> = &'c dyn Fn(&str) -> Result<Option<String>, BuildError>;
+
+/// InstCombine stops with this if a second run would find more to do. Tests want to know, but it
+/// is no fault.
+const MISSED_FIXPOINT: &str = "did not reach a fixpoint";
 
 /// The kinds of line that a function has, such as `= add nsw i ,`.
 fn kinds(function: &str) -> BTreeSet<String> {
@@ -55,6 +58,13 @@ pub struct Breeder<'n> {
     context: String,
     parent: String,
     compile: Compile<'n>,
+    failure: Option<Failure>,
+}
+
+/// A module with one mutant, on which the compiler crashes or hangs.
+pub struct Failure {
+    pub module: String,
+    pub error: BuildError,
 }
 
 /// A module of mutants.
@@ -90,6 +100,7 @@ impl<'n> Breeder<'n> {
             context: items(listing).filter(is_needed).collect(),
             parent: UNCOPYABLE.replace_all(&copy, "").into(),
             compile,
+            failure: None,
         })
     }
 
@@ -107,15 +118,36 @@ impl<'n> Breeder<'n> {
         }
     }
 
-    /// `None` for a mutant on which the compiler fails. That costs the others nothing.
-    fn changes(&self, mutants: &[String]) -> Vec<Option<Change>> {
+    fn has_hung(&self) -> bool {
+        matches!(
+            self.failure,
+            Some(Failure {
+                error: BuildError::Hung { .. },
+                ..
+            })
+        )
+    }
+
+    /// `None` for a mutant on which the compiler fails. A crash costs the others nothing, but a hang
+    /// ends the round, since each costs the whole time limit.
+    fn changes(&mut self, mutants: &[String]) -> Vec<Option<Change>> {
+        if mutants.is_empty() || self.has_hung() {
+            return vec![None; mutants.len()];
+        }
         let Mutants { module, names } = self.module_of(mutants);
-        let Some(result) = (self.compile)(&module) else {
-            let (first, second) = mutants.split_at(mutants.len() / 2);
-            return match first {
-                [] => vec![None; mutants.len()],
-                _ => [self.changes(first), self.changes(second)].concat(),
-            };
+        let result = match (self.compile)(&module) {
+            Ok(result) => result,
+            Err(_) if mutants.len() > 1 => {
+                let (first, second) = mutants.split_at(mutants.len() / 2);
+                return [self.changes(first), self.changes(second)].concat();
+            }
+            Err(error) => {
+                let is_fault = !error.to_string().contains(MISSED_FIXPOINT);
+                if is_fault && self.failure.is_none() || matches!(error, BuildError::Hung { .. }) {
+                    self.failure = Some(Failure { module, error });
+                }
+                return vec![None];
+            }
         };
         // An edit's own spelling must not count as a change.
         let before = llvm::nameless_listing(&module).unwrap_or_default();
@@ -134,21 +166,38 @@ impl<'n> Breeder<'n> {
         names.iter().map(change).collect()
     }
 
+    /// New mutants of these parents that are valid IR.
+    fn generation(
+        &self,
+        parents: &[String],
+        tried: &mut FxHashSet<String>,
+        rng: &mut Rng,
+    ) -> Vec<String> {
+        let mutants = (0..MOST_TRIES).filter_map(|_| {
+            let parent = rng.choice(parents)?.clone();
+            let mutant = (0..rng.u8(1..=3)).fold(parent, |text, _| mutated(&text, rng));
+            let is_wanted = tried.insert(mutant.clone())
+                && llvm::verify(&(self.context.clone() + &mutant)).is_ok();
+            is_wanted.then_some(mutant)
+        });
+        mutants.take(GENERATION_SIZE).collect()
+    }
+
     /// Up to `count` mutants that the compiler changes, those that it changes in a new way first.
-    pub fn breed(&self, count: usize, rng: &mut Rng) -> Mutants {
+    /// With them comes one on which it fails, if there is any.
+    pub fn breed(mut self, count: usize, rng: &mut Rng) -> (Mutants, Option<Failure>) {
         let mut parents = vec![self.parent.clone()];
-        let mut tried: IndexSet<String> = parents.iter().cloned().collect();
+        let mut tried = FxHashSet::from_iter(parents.clone());
         let mut known: FxHashSet<Change> = self.changes(&parents).into_iter().flatten().collect();
         let mut familiar = Vec::new();
-        for _ in 0..GENERATIONS {
-            let mutants = (0..MOST_TRIES).filter_map(|_| {
-                let parent = rng.choice(&parents)?.clone();
-                let mutant = (0..rng.u8(1..=3)).fold(parent, |text, _| mutated(&text, rng));
-                let is_wanted = tried.insert(mutant.clone())
-                    && llvm::verify(&(self.context.clone() + &mutant)).is_ok();
-                is_wanted.then_some(mutant)
-            });
-            let mutants: Vec<String> = mutants.take(GENERATION_SIZE).collect();
+        // If the compiler fails on the function itself, it will on most of its mutants.
+        let generations = if self.failure.is_some() {
+            0
+        } else {
+            GENERATIONS
+        };
+        for _ in 0..generations {
+            let mutants = self.generation(&parents, &mut tried, rng);
             for (change, mutant) in self.changes(&mutants).into_iter().zip(mutants) {
                 match change.map(|change| known.insert(change)) {
                     Some(true) => parents.push(mutant),
@@ -161,7 +210,7 @@ impl<'n> Breeder<'n> {
         rng.shuffle(&mut chosen);
         chosen.extend(familiar);
         chosen.truncate(count);
-        self.module_of(&chosen)
+        (self.module_of(&chosen), self.failure)
     }
 }
 
@@ -174,7 +223,7 @@ mod tests {
         let listing = "define i8 @f(i8 %x) {\nentry:\n  %a = add i8 %x, 5\n  %b = mul i8 %a, 7\n  ret i8 %b\n}\n";
         // This compiler changes every `mul` alike, and every `xor` in a second way.
         let compile = |module: &str| {
-            Some(Some(
+            Ok(Some(
                 module
                     .replace("= mul i8", "= and i8")
                     .replace("= xor i8", "= or i8"),
@@ -184,7 +233,7 @@ mod tests {
         for seed in 0..5 {
             let mut rng = Rng::with_seed(seed);
             let breeder = Breeder::new(listing, &compile, &mut rng).unwrap();
-            let bred = breeder.breed(30, &mut rng);
+            let (bred, _) = breeder.breed(30, &mut rng);
             let mutants: Vec<&str> = items(&bred.module).collect();
             assert_eq!(mutants.len(), 30);
             assert!(

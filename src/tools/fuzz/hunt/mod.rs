@@ -3,40 +3,50 @@
 //! The work comes in rounds. A round takes one function of one file, breeds mutants of it, and is
 //! then a module for `rungs opt` or `rungs llc`. So it resumes, shards and has buckets as those do.
 //!
-//! `mutations` edits a function, and `breeding` chooses among the results.
+//! `mutations` edits a function, `breeding` chooses among the results, and `round` compiles them.
 
 mod breeding;
 mod mutations;
+mod round;
 
-use crate::frontend::input;
-use crate::frontend::llvm;
 use crate::tools::builds::compilers::llc::Llc;
+use crate::tools::builds::compilers::opt_flags::Help;
 use crate::tools::builds::compilers::optimiser::OptProgram;
-use crate::tools::builds::diff::{self, Diff};
-use crate::tools::builds::opt::{Opt, Pipeline};
+use crate::tools::builds::compilers::{llc_lines, run_lines};
 use crate::tools::builds::origin::Origin;
 use crate::tools::builds::sharded_run::{Job, OpenedModule, Subject};
-use crate::tools::builds::{BuildError, Checker, Record, digest, units};
-use breeding::{Breeder, Compile, Mutants};
+use crate::tools::builds::{BuildError, Checker, Record, digest};
 use fastrand::Rng;
+use round::{Round, Seed};
+use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 const MUTANTS_PER_ROUND: u64 = 16;
 
-/// What is put to the test.
+/// The optimiser that is put to the test.
+pub struct Passes {
+    pub program: Rc<OptProgram>,
+    /// `None` for those of each file's `RUN:` lines.
+    pub pipeline: Option<String>,
+    pub flags: Vec<String>,
+}
+
+/// The back end that is put to the test.
+pub struct BackEnd {
+    /// If it has no flags, those of each file's `RUN:` lines are taken.
+    pub llc: Llc,
+    /// The value of `--clang`.
+    pub clang: Option<PathBuf>,
+    pub help: OnceCell<Help>,
+}
+
+/// Which compiler a file's mutants are given to.
 pub enum Compiler {
-    Passes {
-        program: Rc<OptProgram>,
-        /// `None` for those of each file's `RUN:` lines.
-        pipeline: Option<String>,
-        flags: Vec<String>,
-    },
-    BackEnd {
-        llc: Llc,
-        /// The value of `--clang`.
-        clang: Option<PathBuf>,
-    },
+    Passes(Passes),
+    BackEnd(BackEnd),
+    /// The back end for a test that runs only `llc`, and else the passes.
+    OfRunLines(Passes, BackEnd),
 }
 
 pub struct Hunt {
@@ -48,67 +58,16 @@ pub struct Hunt {
     pub count: u64,
 }
 
-/// A round's mutants, as `opt` or `llc` has opened them.
-pub enum Round {
-    Passes(Box<(Opt, Pipeline)>),
-    BackEnd(Diff, diff::Opened),
-}
-
-/// A module that is held in memory, as the only one of a run.
-fn only_module(name: &str, text: impl Into<Vec<u8>>) -> Vec<(String, Origin)> {
-    vec![(name.into(), Origin::Held(name.into(), text.into().into()))]
-}
-
-/// Keeps the jobs of the mutants, and of what their results rest on.
-fn only_mutants<S>(
-    opened: OpenedModule<S>,
-    names: &[String],
-    round: impl FnOnce(S) -> Round,
-) -> OpenedModule<Round> {
-    let OpenedModule {
-        state,
-        digest,
-        compilers,
-        mut jobs,
-    } = opened;
-    let cases = jobs.iter().map(|job| &job.case);
-    let wanted = input::with_premises(cases, |case| {
-        case.name.is_empty() || names.contains(&case.name)
-    });
-    jobs.retain(|job| wanted.contains(&job.case.name));
-    OpenedModule {
-        state: round(state),
-        digest,
-        compilers,
-        jobs,
-    }
-}
-
 impl Hunt {
     fn file_of(&self, round: usize) -> &(String, Origin) {
         &self.files[round % self.files.len()]
-    }
-
-    fn breed(
-        &self,
-        round: usize,
-        module: &[u8],
-        compile: Compile<'_>,
-        rng: &mut Rng,
-    ) -> Result<Mutants, BuildError> {
-        let (file, _) = self.file_of(round);
-        input::Module::parse(file, module)?;
-        // Instructions that are only numbered could not change places.
-        let named = llvm::optimise(module, "instnamer").ok();
-        let breeder = named.and_then(|parsed| Breeder::new(&parsed.module.text, compile, rng));
-        let breeder = breeder.ok_or(BuildError::NoFunction { file: file.clone() })?;
-        let left = self.count - round as u64 * MUTANTS_PER_ROUND;
-        Ok(breeder.breed(left.min(MUTANTS_PER_ROUND) as usize, rng))
     }
 }
 
 impl Subject for Hunt {
     type State = Round;
+
+    const SHARDS_BY_MODULE: bool = true;
 
     fn modules(&self) -> Vec<String> {
         let rounds = if self.files.is_empty() {
@@ -128,62 +87,27 @@ impl Subject for Hunt {
     fn open(&self, round: usize) -> Result<OpenedModule<Round>, BuildError> {
         let (file, origin) = self.file_of(round);
         let content = origin.clean_content()?;
-        let mut rng = Rng::with_seed(digest(&(self.seed, round as u64)) as u64);
+        let left = self.count - round as u64 * MUTANTS_PER_ROUND;
+        let seed = Seed {
+            file,
+            content: &content,
+            test: &String::from_utf8_lossy(&content),
+            count: left.min(MUTANTS_PER_ROUND) as usize,
+            rng: Rng::with_seed(digest(&(self.seed, round as u64)) as u64),
+        };
+        let runs_only_llc =
+            run_lines::read(seed.test).is_empty() && !llc_lines::read(seed.test).is_empty();
         match &self.compiler {
-            Compiler::Passes {
-                program,
-                pipeline,
-                flags,
-            } => {
-                let opt_of = |text: Vec<u8>| {
-                    Opt::new(
-                        only_module(file, text),
-                        pipeline.as_deref(),
-                        program.clone(),
-                        flags.clone(),
-                    )
-                };
-                let original = opt_of(content.clone());
-                let command = rng.usize(..original.modules().len());
-                let passes = original.pipeline_of(command)?;
-                let compile = |module: &str| passes.result_for(module, file).map(Some);
-                let Mutants { module, names } =
-                    self.breed(round, passes.listing().as_bytes(), &compile, &mut rng)?;
-                let test = String::from_utf8_lossy(&content);
-                let run_lines = test
-                    .lines()
-                    .filter(|line| line.trim_start().starts_with(';') && line.contains("RUN:"));
-                let opt = opt_of(
-                    run_lines
-                        .fold(module, |text, line| text + line + "\n")
-                        .into(),
-                );
-                Ok(only_mutants(opt.open(command)?, &names, |state| {
-                    Round::Passes((opt, state).into())
-                }))
-            }
-            Compiler::BackEnd { llc, clang } => {
-                let compile =
-                    |module: &str| llc.compile(file, module.as_bytes()).ok().map(|_| None);
-                let Mutants { module, names } = self.breed(round, &content, &compile, &mut rng)?;
-                let diff = Diff {
-                    units: units::through_llc(only_module(file, module), llc),
-                    injection: None,
-                    goes_by_passes: false,
-                    headers: Default::default(),
-                    clang: clang.clone(),
-                };
-                Ok(only_mutants(diff.open(0)?, &names, |state| {
-                    Round::BackEnd(diff, state)
-                }))
-            }
+            Compiler::BackEnd(back_end) => seed.through_llc(back_end),
+            Compiler::OfRunLines(_, back_end) if runs_only_llc => seed.through_llc(back_end),
+            Compiler::Passes(passes) | Compiler::OfRunLines(passes, _) => seed.through_opt(passes),
         }
     }
 
     fn check(&self, round: &Round, job: &Job, checker: &Checker) -> Result<Record, BuildError> {
-        match round {
-            Round::Passes(opened) => opened.0.check(&opened.1, job, checker),
-            Round::BackEnd(diff, state) => diff.check(state, job, checker),
-        }
+        Ok(Record {
+            is_mutant: true,
+            ..round.check(job, checker)?
+        })
     }
 }

@@ -8,7 +8,7 @@ use regex::{Captures, Regex};
 use std::sync::LazyLock;
 
 /// Words that may stand for each other: operations, predicates, intrinsics and attributes.
-const ALTERNATIVES: [&str; 17] = [
+const ALTERNATIVES: [&str; 22] = [
     "add sub mul shl and or xor lshr ashr",
     "udiv sdiv urem srem",
     "zext sext",
@@ -18,14 +18,42 @@ const ALTERNATIVES: [&str; 17] = [
     "eq ne ugt uge ult ule sgt sge slt sle",
     "oeq one ogt oge olt ole ord uno ueq une",
     "umin umax smin smax",
-    "uadd sadd usub ssub",
+    "uadd sadd usub ssub umul smul ushl sshl",
+    "ucmp scmp",
     "minnum maxnum minimum maximum minimumnum maximumnum copysign",
-    "ctlz cttz",
+    "floor ceil rint round roundeven fabs sqrt",
+    "ctlz cttz abs",
+    "ctpop bswap bitreverse",
     "fshl fshr",
     "memcpy memmove",
     "true false",
     "readonly writeonly readnone",
     "none read write readwrite",
+    "unordered monotonic acquire release seq_cst",
+    "zeroext signext noundef",
+];
+
+/// The operations that an edit may add, with `T` for the type, `A` for the value that they take
+/// the place of, and `B` for another.
+const NEW_OPERATIONS: [&str; 8] = [
+    "add T A, B",
+    "sub T B, A",
+    "mul T A, B",
+    "and T A, B",
+    "lshr T A, B",
+    "sdiv T A, B",
+    "freeze T A",
+    "call T @llvm.smin(T A, T B)",
+];
+
+const FLOATS: [&str; 7] = [
+    "0.0",
+    "-0.0",
+    "1.0",
+    "-1.0",
+    "0.5",
+    "0x7FF0000000000000",
+    "0x7FF8000000000000",
 ];
 
 /// Each row has some words, and the flags that may follow any of them.
@@ -57,7 +85,7 @@ const FUNCTION_ATTRIBUTES: [&str; 7] = [
     "null_pointer_is_valid",
 ];
 
-const WIDTHS: [u32; 8] = [3, 8, 8, 16, 16, 32, 64, 128];
+const WIDTHS: [u32; 11] = [1, 3, 8, 8, 16, 16, 24, 32, 33, 64, 128];
 
 fn pattern(text: &str) -> Regex {
     Regex::new(text).expect("it is valid")
@@ -71,7 +99,16 @@ static INTEGER: LazyLock<Regex> =
 static WIDTH: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?:\b|\.v\d+)i(\d+)\b"));
 static LANES: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?:<|\.v)(\d+)(?: x |[if]\d)"));
 static ALIGNMENT: LazyLock<Regex> = LazyLock::new(|| pattern(r"\balign (\d+)"));
+static FLOAT: LazyLock<Regex> = LazyLock::new(|| pattern(r"-?\d\.\d+e[-+]\d+"));
+/// A value of integer type, with that type before it.
+static TYPED: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"(<\d+ x i\d+>|\bi\d+)(?: noundef)? (%[-\w.$]+)"));
 static LOCAL: LazyLock<Regex> = LazyLock::new(|| pattern(r"%[-\w.$]+"));
+
+/// Whether a local's name is an operand, given what comes before it on its line.
+fn is_use(before: &str) -> bool {
+    before.starts_with(' ') && !before.trim().is_empty()
+}
 
 /// The lines of a function. The first is its signature and the last is `}`.
 struct Mutator<'r> {
@@ -208,11 +245,56 @@ impl Mutator<'_> {
         let text = self.lines.join("\n");
         let names: Vec<&str> = LOCAL.find_iter(&text).map(|name| name.as_str()).collect();
         self.edit(&LOCAL, |_, before, rng| {
-            let is_use = before.starts_with(' ') && !before.trim().is_empty();
             rng.choice(&names)
-                .filter(|_| is_use)
+                .filter(|_| is_use(before))
                 .map(|name| name.to_string())
         });
+    }
+
+    /// A small constant in the place of an operand.
+    fn constant_operand(&mut self) {
+        self.edit(&LOCAL, |_, before, rng| {
+            let constant = rng.choice(["zeroinitializer", "1", "-1", "2", "null"]);
+            constant.filter(|_| is_use(before)).map(String::from)
+        });
+    }
+
+    fn float(&mut self) {
+        self.edit(&FLOAT, |_, _, rng| rng.choice(FLOATS).map(String::from));
+    }
+
+    /// Passes an operand through a new instruction.
+    fn new_instruction(&mut self) -> Option<()> {
+        let at = self.rng.usize(1..self.lines.len());
+        let line = self.lines[at].clone();
+        let used = self
+            .rng
+            .choice(Vec::from_iter(TYPED.captures_iter(&line)))?;
+        let ty = &used[1];
+        let earlier = self.lines[..at].join("\n");
+        let others = TYPED.captures_iter(&earlier).filter(|it| it[1] == *ty);
+        let mut others = Vec::from_iter(others.map(|it| it[2].to_string()));
+        let constant = self.rng.u8(1..8);
+        others.push(match ty.split_once(" x ") {
+            Some((_, lane)) => format!("splat ({} {constant})", lane.trim_end_matches('>')),
+            None => constant.to_string(),
+        });
+        let other = self.rng.choice(others)?;
+        let operation = self
+            .rng
+            .choice(NEW_OPERATIONS)?
+            .chars()
+            .map(|letter| match letter {
+                'T' => ty.to_string(),
+                'A' => used[2].to_string(),
+                'B' => other.clone(),
+                _ => letter.to_string(),
+            });
+        let name = format!("%new.{}", self.rng.u16(..));
+        let definition = format!("  {name} = {}", String::from_iter(operation));
+        self.lines[at].replace_range(used.get(2)?.range(), &name);
+        self.lines.insert(at, definition);
+        Some(())
     }
 
     /// Moves, repeats or drops an instruction.
@@ -240,7 +322,7 @@ impl Mutator<'_> {
 
 /// The function after one edit, which may happen to change nothing.
 pub fn mutated(function: &str, rng: &mut Rng) -> String {
-    let choice = rng.u8(..20);
+    let choice = rng.u8(..26);
     let (width, lanes) = (WIDTHS[rng.usize(..WIDTHS.len())], rng.u32(1..=8));
     let mut mutator = Mutator {
         lines: function.lines().map(String::from).collect(),
@@ -256,6 +338,9 @@ pub fn mutated(function: &str, rng: &mut Rng) -> String {
         13 => mutator.change_throughout(&WIDTH, width),
         14 => mutator.change_throughout(&LANES, lanes),
         15..18 => mutator.operand(),
+        18 => mutator.constant_operand(),
+        19 => mutator.float(),
+        20..23 => _ = mutator.new_instruction(),
         _ => mutator.order(),
     }
     mutator
@@ -275,7 +360,7 @@ mod tests {
             %a = add nuw <2 x i32> %x, %x\n  %b = extractelement <2 x i32> %a, i64 0\n  \
             %c = icmp ult i32 %b, 100\n  ret i1 %c\n}\n";
         let mut rng = Rng::with_seed(1);
-        let mutants: Vec<String> = (0..4000).map(|_| mutated(function, &mut rng)).collect();
+        let mutants: Vec<String> = (0..20000).map(|_| mutated(function, &mut rng)).collect();
         let expected = [
             function.replace("100", "101"),
             function.replace("100", "-2147483648"),
@@ -289,7 +374,13 @@ mod tests {
             function.replace("align 1", "align 8"),
             function.replace("> %a, i64", "> %x, i64"),
             function.replace("  store i8 0, ptr %p, align 1\n", ""),
+            function.replace("ult i32 %b", "ult i32 -1"),
         ];
+        assert!(
+            mutants
+                .iter()
+                .any(|it| it.contains("= mul <2 x i32> %a, %x\n"))
+        );
         for wanted in expected {
             assert!(mutants.contains(&wanted), "{wanted}");
         }

@@ -1,0 +1,49 @@
+//! Reads the `llc` commands in the `RUN:` lines of a test. Their flags are held to the same rules
+//! as those of `opt`.
+
+use super::opt_flags::{Help, Invocation};
+use super::run_lines::{self, Run, Unhonoured, split_flag};
+
+/// Flags that only say how the code is printed.
+const IGNORED_FLAGS: [&str; 6] = [
+    "asm-verbose",
+    "filetype",
+    "show-mc-encoding",
+    "x86-asm-syntax",
+    "aarch64-neon-syntax",
+    "output-asm-variant",
+];
+
+/// The words that follow `llc` in each command that runs it on the test.
+pub fn read(test: &str) -> Vec<Vec<String>> {
+    let lines = run_lines::run_lines(test);
+    let commands = lines.iter().flat_map(|line| run_lines::commands(line));
+    let arguments = |(command, reads_pipe): (&str, bool)| {
+        let words = shlex::split(command).filter(|_| !reads_pipe)?;
+        let (program, arguments) = words.split_first()?;
+        run_lines::is_program("llc", program.rsplit('/').next()?).then(|| arguments.to_vec())
+    };
+    commands.filter_map(arguments).collect()
+}
+
+/// The flags to give `llc` for one such command.
+pub fn flags<'h>(words: &[String], help: impl Fn() -> &'h Help) -> Result<Vec<String>, Unhonoured> {
+    let name_of = |word: &String| split_flag(word).map(|(name, _)| name.to_string());
+    let is_level =
+        |word: &String| name_of(word).is_some_and(|it| it.starts_with('O') && it.len() <= 2);
+    let is_ignored = |word: &String| name_of(word).is_some_and(|it| IGNORED_FLAGS.contains(&&*it));
+    let (levels, rest): (Vec<String>, _) = words
+        .iter()
+        .filter(|it| !is_ignored(it))
+        .cloned()
+        .partition(is_level);
+    let run = Run {
+        pipeline: Some("verify".into()),
+        ..Run::of_arguments(&rest)
+    };
+    let invocation = Invocation::of(&run, help);
+    match invocation.unhonoured.into_iter().next() {
+        Some(cause) => Err(cause),
+        None => Ok([levels, invocation.flags].concat()),
+    }
+}
