@@ -80,6 +80,9 @@ impl Interpreter<'_> {
             return Err(self.undefined(Reason::Explained("align", "the pointer is not so aligned")));
         }
         self.check_permission(pointer, writes)?;
+        if writes {
+            self.approximate_if_volatile_load_covers(pointer, size);
+        }
         // If the run ends before these are put back, it is left with no recorded accesses.
         let mut accesses = std::mem::take(&mut self.history.accesses);
         let new = AccessRecord {
@@ -193,6 +196,19 @@ impl Interpreter<'_> {
         self.write_bytes(to, bytes)
     }
 
+    /// LLVM assumes that a volatile load gave what memory holds, but here its result came from the
+    /// environment. That shows if the bytes are read again, or written back.
+    fn approximate_if_volatile_load_covers(&mut self, pointer: Pointer, size: u64) {
+        let overlaps = |(start, loaded): &(Pointer, u64)| {
+            start.object == pointer.object
+                && (pointer.address.wrapping_sub(start.address) < *loaded
+                    || start.address.wrapping_sub(pointer.address) < size)
+        };
+        if self.history.volatile_loads.iter().any(overlaps) {
+            self.approximate();
+        }
+    }
+
     /// Reads a byte as the function sees it. If it comes from the environment and is not settled
     /// yet, `propose` says what it shall be.
     pub(super) fn read_byte(
@@ -203,14 +219,7 @@ impl Interpreter<'_> {
         if self.reads_poison(from) {
             return Byte::Poison;
         }
-        // LLVM assumes that a volatile load gave what memory holds, but here its result came from
-        // the environment.
-        let covers = |(start, size): &(Pointer, u64)| {
-            start.object == from.object && from.address.wrapping_sub(start.address) < *size
-        };
-        if self.history.volatile_loads.iter().any(covers) {
-            self.approximate();
-        }
+        self.approximate_if_volatile_load_covers(from, 1);
         self.heap().read(from, propose)
     }
 

@@ -27,6 +27,8 @@ pub struct History {
     pub(super) earlier_iterations: BTreeMap<LoopId, Range<usize>>,
     /// The pointer and the size of each volatile load.
     pub(super) volatile_loads: Vec<(Pointer, u64)>,
+    /// The pointer of each volatile or atomic access that is an event, and so not in `accesses`.
+    pub(super) event_pointers: Vec<Pointer>,
     /// The values that were loaded from the environment. Only a traced run keeps them.
     pub supplied: Vec<SuppliedValue>,
     /// The objects that pointers loaded from the environment point into.

@@ -5,7 +5,7 @@
 //! wrong value ends in a result, a store or a call. Reduction strips most of that, and the name
 //! leaves out the rest.
 
-use crate::ir::Pair;
+use crate::ir::{Function, Pair};
 use crate::rung::evidence::{Counterexample, Kind};
 use crate::tools::root_cause::{self, RootCause};
 use regex::Regex;
@@ -73,21 +73,38 @@ fn section_of(operation: &str) -> String {
     }
 }
 
-/// The source's operations that the target has fewer of. If some are no plumbing, only those.
+fn operations_of(function: &Function) -> Vec<String> {
+    root_cause::operations(function)
+        .map(|it| generic(&it))
+        .collect()
+}
+
+/// The operations that the compiler has rewritten: those that it has removed or, failing that,
+/// brought in, or else all. Plumbing counts only if there is nothing else.
 fn rewritten(pair: &Pair) -> BTreeSet<String> {
-    let mut lost = Vec::from_iter(root_cause::operations(&pair.source).map(|it| generic(&it)));
-    if !pair.is_machine_code() {
-        for kept in root_cause::operations(&pair.target).map(|it| generic(&it)) {
-            if let Some(at) = lost.iter().position(|it| *it == kept) {
-                lost.remove(at);
-            }
-        }
-    }
-    let is_plumbing = |name: &String| PLUMBING.split(' ').any(|word| word == name);
-    if !lost.iter().all(is_plumbing) {
-        lost.retain(|name| !is_plumbing(name));
-    }
-    lost.into_iter().collect()
+    let source = operations_of(&pair.source);
+    let target = if pair.is_machine_code() {
+        Vec::new()
+    } else {
+        operations_of(&pair.target)
+    };
+    let count = |all: &[String], name: &String| all.iter().filter(|it| *it == name).count();
+    let removed = BTreeSet::from_iter(
+        source
+            .iter()
+            .filter(|it| count(&target, it) < count(&source, it)),
+    );
+    let new = BTreeSet::from_iter(target.iter().filter(|it| !source.contains(it)));
+    let candidates = [removed, new, source.iter().collect()];
+    let essential = candidates.clone().map(|mut names| {
+        names.retain(|name| !PLUMBING.split(' ').any(|word| word == *name));
+        names
+    });
+    let first = essential
+        .into_iter()
+        .chain(candidates)
+        .find(|names| !names.is_empty());
+    first.into_iter().flatten().cloned().collect()
 }
 
 fn general_rule(kind: Kind) -> &'static str {
@@ -137,10 +154,7 @@ pub fn diagnose(pair: &Pair, found: &Counterexample) -> Diagnosis {
             langref: format!("{general}. {section}{how}"),
         };
     }
-    let mut operations = rewritten(pair);
-    if operations.is_empty() {
-        operations.extend(operation);
-    }
+    let operations = rewritten(pair);
     let sections = Vec::from_iter(
         operations
             .iter()

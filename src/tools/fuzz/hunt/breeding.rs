@@ -5,8 +5,11 @@
 
 use super::mutations::mutated;
 use crate::frontend::input::items::{globals_in, items, items_by_name, name_of};
+use crate::frontend::input::{self, Case};
 use crate::frontend::llvm;
 use crate::ir::transitive_closure;
+use crate::proof::{Linked, Options};
+use crate::runtime::budget::{Budget, MILLISECOND};
 use crate::tools::builds::BuildError;
 use fastrand::Rng;
 use regex::Regex;
@@ -18,6 +21,8 @@ const GENERATIONS: usize = 4;
 /// How many valid mutants a generation aims at, and how many edits it may try for them.
 const GENERATION_SIZE: usize = 24;
 const MOST_TRIES: usize = 300;
+
+const STEPS_FOR_DEFINED_RUN: u64 = 10 * MILLISECOND;
 
 /// The name of every mutant while it is bred.
 const UNNAMED: &str = "@mutant(";
@@ -166,6 +171,22 @@ impl<'n> Breeder<'n> {
         names.iter().map(change).collect()
     }
 
+    /// Whether rungs models the mutant, and soon finds an input on which it is defined. Many edits
+    /// make a function undefined on all, and then no compiler can go wrong.
+    fn is_defined(&self, mutant: &str) -> bool {
+        let Ok(module) = input::Module::parse("", self.context.clone() + mutant) else {
+            return false;
+        };
+        let cases = input::match_by_name(&module, &module).unwrap_or_default();
+        let case = cases.iter().find(|case| case.name() == "mutant");
+        case.and_then(Case::pair).is_some_and(|pair| {
+            let budget = Budget::of_steps(STEPS_FOR_DEFINED_RUN);
+            Linked::of(pair)
+                .model(&Options::default())
+                .finds_defined_run(&budget)
+        })
+    }
+
     /// New mutants of these parents that are valid IR.
     fn generation(
         &self,
@@ -183,13 +204,14 @@ impl<'n> Breeder<'n> {
         mutants.take(GENERATION_SIZE).collect()
     }
 
-    /// Up to `count` mutants that the compiler changes, those that it changes in a new way first.
+    /// Up to `count` mutants that the compiler changes, those that it changes in a new way first
+    /// and those that may never be defined last.
     /// With them comes one on which it fails, if there is any.
     pub fn breed(mut self, count: usize, rng: &mut Rng) -> (Mutants, Option<Failure>) {
         let mut parents = vec![self.parent.clone()];
         let mut tried = FxHashSet::from_iter(parents.clone());
         let mut known: FxHashSet<Change> = self.changes(&parents).into_iter().flatten().collect();
-        let mut familiar = Vec::new();
+        let (mut familiar, mut doubtful) = (Vec::new(), Vec::new());
         // If the compiler fails on the function itself, it will on most of its mutants.
         let generations = if self.failure.is_some() {
             0
@@ -200,7 +222,8 @@ impl<'n> Breeder<'n> {
             let mutants = self.generation(&parents, &mut tried, rng);
             for (change, mutant) in self.changes(&mutants).into_iter().zip(mutants) {
                 match change.map(|change| known.insert(change)) {
-                    Some(true) => parents.push(mutant),
+                    Some(true) if self.is_defined(&mutant) => parents.push(mutant),
+                    Some(true) => doubtful.push(mutant),
                     Some(false) => familiar.push(mutant),
                     None => {}
                 }
@@ -208,7 +231,14 @@ impl<'n> Breeder<'n> {
         }
         let mut chosen = parents.split_off(1);
         rng.shuffle(&mut chosen);
-        chosen.extend(familiar);
+        for mutant in familiar {
+            if chosen.len() < count && self.is_defined(&mutant) {
+                chosen.push(mutant);
+            } else {
+                doubtful.push(mutant);
+            }
+        }
+        chosen.extend(doubtful);
         chosen.truncate(count);
         (self.module_of(&chosen), self.failure)
     }

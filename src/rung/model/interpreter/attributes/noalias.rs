@@ -12,6 +12,7 @@
 //! turns out not to be fresh is approximate.
 
 use super::claims::{ArgumentClaims, CallClaims};
+use super::usage_of_tag;
 use crate::ir::{Callee, Pointer, Reason, Type, Usage};
 use crate::rung::model::interpreter::history::PointerArgument;
 use crate::rung::model::interpreter::{Halt, Interpreter};
@@ -193,8 +194,30 @@ impl Interpreter<'_> {
                 .any(|(_, call)| may_allocate(call.linked()))
     }
 
-    /// A parameter may be violated if the function used it and a callee bypassed it. A result is
-    /// not fresh if two calls gave the same object, or if the run got that object from elsewhere.
+    /// Whether a volatile or atomic access shares its object with another access, and only one of
+    /// them goes through a `noalias` parameter.
+    fn event_may_violate_noalias(&self) -> bool {
+        let events = BTreeSet::from_iter(
+            self.history
+                .event_pointers
+                .iter()
+                .map(|it| (it.object, it.tag)),
+        );
+        let plain = self
+            .history
+            .accesses
+            .iter()
+            .map(|it| (it.pointer.object, it.pointer.tag));
+        let is_noalias = |tag: u32| usage_of_tag(self.function, tag).contains(Usage::NOALIAS);
+        plain.chain(events.iter().copied()).any(|(object, tag)| {
+            let mut in_object = events.range((object, 0)..=(object, u32::MAX));
+            in_object.any(|(_, other)| *other != tag && (is_noalias(tag) || is_noalias(*other)))
+        })
+    }
+
+    /// A parameter may be violated if the function used it and a callee or an event bypassed it. A
+    /// result is not fresh if two calls gave the same object, or if the run got that object from
+    /// elsewhere.
     pub(super) fn approximate_if_noalias_may_be_violated(&mut self) {
         let history = &self.history;
         let is_used_and_bypassed = |tag: &u32| {
@@ -216,6 +239,7 @@ impl Interpreter<'_> {
             .any(is_used_and_bypassed)
             || fresh.len() < history.effects.fresh.len()
             || fresh.iter().any(is_known)
+            || self.event_may_violate_noalias()
         {
             self.approximate();
         }

@@ -25,6 +25,11 @@ impl Interpreter<'_> {
         let event = self.next_event(callee.number)?;
         let violates_tail = self.check_tail_call(call, pointers, &reads, &writes);
 
+        if matches!(call.form, CallForm::Access { .. }) {
+            self.history
+                .event_pointers
+                .extend(pointers.last().map(|it| it.pointer));
+        }
         if let CallForm::Access {
             kind: AccessKind::VolatileLoad,
             ..
