@@ -217,3 +217,28 @@ fn the_model_blames_poison_only_if_the_counterexample_has_it() {
         "{also_plain}"
     );
 }
+
+#[test]
+fn a_repro_sets_up_memory_and_plays_callees() {
+    let shown = |source: &str, target: &str| {
+        let pair = pair("void (ptr noundef %p)", source, target);
+        let module = format!("@g = external global i8\ndeclare i8 @next(i8)\n{pair}");
+        let desk = Desk::new().with("p.ll", module);
+        desk.run("rungs check --emit-repro r.ll p.ll >/dev/null; clang-22 -w -O2 r.ll -o r && ./r")
+            .out
+    };
+    assert_eq!(
+        shown(
+            "store i16 513, ptr %p\nret void",
+            "store i16 769, ptr %p\nret void"
+        ),
+        "source: memory 02\ntarget: memory 03\n"
+    );
+    assert_eq!(
+        shown(
+            "store i8 1, ptr @g\ncall i8 @next(i8 -5)\nret void",
+            "store i8 2, ptr @g\ncall i8 @next(i8 -5)\nret void"
+        ),
+        "source: calls @next -5 memory 01;\ntarget: calls @next -5 memory 02;\n"
+    );
+}

@@ -1,15 +1,17 @@
 //! `rungs fuzz --from`: mutants of a user's function find a fault that the function itself misses.
 
-use crate::support::Desk;
+use crate::support::{Desk, Ran};
 
 const TEST: &str = "; RUN: opt -S -passes=instsimplify %s | FileCheck %s\n\
     define i8 @f(i8 %x, i8 %y) {\n  %1 = add i8 %x, 0\n  %2 = udiv i8 %1, %y\n  ret i8 %2\n}\n";
 
 const HUNT: &str = "rungs fuzz --from t.ll --count 96 --budget 100000 --allow unknown";
 
-/// `./opt` is LLVM's, except that its passes take `sdiv` for `udiv`.
+/// `./opt` is LLVM's, except that it prints `udiv` for `sdiv` after a pass.
 fn desk() -> Desk {
-    let script = "case \"$*\" in *=verify*) exec opt-22 \"$@\";; esac\nsed 's/= sdiv/= udiv/' | opt-22 \"$@\"";
+    let script = "case \"$*\" in *=verify*|*help*) exec opt-22 \"$@\";; esac\n\
+        opt-22 \"$@\" 2> err.$$ | sed 's/= sdiv/= udiv/'\n\
+        sed '/IR Dump After/,$ s/= sdiv/= udiv/' err.$$ >&2";
     Desk::new().with("t.ll", TEST).with_program("opt", script)
 }
 
@@ -35,13 +37,134 @@ fn a_fault_that_only_a_mutant_reaches_is_found_and_each_bucket_is_shown_once() {
     let stored = desk.run("cat all.jsonl").lines();
     let buckets = stored.iter().filter_map(|line| line["bucket"].as_str());
     let buckets = std::collections::BTreeSet::from_iter(buckets);
-    assert_eq!(
-        wrong
+    assert_eq!(Vec::from_iter(buckets), ["InstSimplifyPass: sdiv"]);
+    assert_eq!(wrong.out.matches("Different  ").count(), 1);
+}
+
+/// The text after this label in the report of a finding.
+fn reported<'r>(ran: &'r Ran, label: &str) -> &'r str {
+    let line = ran
+        .out
+        .lines()
+        .find_map(|line| line.strip_prefix(&format!("  {label}: ")));
+    line.unwrap_or_else(|| panic!("no {label} in {}{}", ran.out, ran.err))
+}
+
+#[test]
+fn a_finding_has_a_command_with_only_its_pass_a_rule_and_a_program() {
+    let desk = Desk::new();
+    let ran = desk.run(
+        "rungs opt fixtures/miscompiled/added-zero-becomes-a-factor.ll --func src --budget 300000 \
+         --passes 'function(dce,slp-vectorizer)' -- -mtriple=x86_64 -slp-threshold=-100",
+    );
+    let command = reported(&ran, "command");
+    assert!(
+        command
+            .starts_with("opt-22 -S -passes=slp-vectorizer -mtriple=x86_64 -slp-threshold=-100 <")
+    );
+    let pair = reported(&ran, "reduced pair");
+    let again = desk.run(&format!(
+        "{command} > after.ll; rungs diff {pair} after.ll --func src"
+    ));
+    assert_eq!(again.status, 1, "{}{}", again.out, again.err);
+    assert!(reported(&ran, "LangRef").contains("'add' Instruction"));
+    let shown = desk.run(&format!(
+        "clang-22 -w -x ir {} -o p && ./p",
+        reported(&ran, "program")
+    ));
+    let lines = Vec::from_iter(
+        shown
             .out
             .lines()
-            .filter(|line| line.starts_with("Different"))
-            .count(),
-        buckets.len()
+            .map(|line| line.split_once(": memory ").unwrap().1),
+    );
+    assert!(lines.len() == 2 && lines[0] != lines[1], "{}", shown.out);
+}
+
+#[test]
+fn a_program_shows_what_a_back_end_does_beside_what_it_should() {
+    let desk = Desk::new();
+    let ran =
+        desk.run("rungs llc fixtures/miscompiled/carry-inverted.ll -global-isel --budget 300000");
+    let program = reported(&ran, "program");
+    for (selector, differs) in [("-global-isel", true), ("", false)] {
+        let shown = desk.run(&format!(
+            "llc-22 {selector} -global-isel-abort=0 -relocation-model=pic -filetype=obj {program} -o p.o && clang-22 p.o -o p && ./p"
+        ));
+        let results = Vec::from_iter(
+            shown
+                .out
+                .lines()
+                .map(|line| line.split_once(':').unwrap().1.trim()),
+        );
+        assert_eq!(results[0] != results[1], differs, "{}", shown.out);
+    }
+}
+
+#[test]
+fn mutants_that_crash_or_hang_the_compiler_fail_the_run_and_lose_no_other() {
+    for (fault, row) in [
+        (
+            "echo 'LLVM ERROR: cannot take %x1 at 0x2f' >&2; exit 1",
+            "the compiler fails: LLVM ERROR: cannot take\n",
+        ),
+        ("exec sleep 60", "the compiler hangs\n"),
+    ] {
+        let script = format!(
+            "case \"$*\" in *=verify*) exec opt-22 \"$@\";; esac\ninput=$(cat)\n\
+             case \"$input\" in *'= srem'*) {fault};; esac\necho \"$input\" | opt-22 \"$@\""
+        );
+        let desk = Desk::new().with("t.ll", TEST).with_program("opt", &script);
+        let hunt = HUNT.replace("96", "16");
+        let ran = desk.run(&format!("{hunt} --opt ./opt --compile-timeout 1"));
+        assert!(
+            ran.status == 2 && ran.out.ends_with(row),
+            "{}{}",
+            ran.out,
+            ran.err
+        );
+        let (_, input) = reported(&ran, "command").split_once(" < ").unwrap();
+        assert!(
+            std::fs::read_to_string(desk.path(input))
+                .unwrap()
+                .contains("= srem")
+        );
+        assert!(
+            row.contains("hangs") || ran.out.contains(" Equivalent"),
+            "{}",
+            ran.out
+        );
+    }
+}
+
+#[test]
+fn a_test_of_llc_is_run_with_its_own_flags_but_none_that_writes_a_file() {
+    let test = |flags: &str| {
+        format!(
+            "; RUN: llc < %s -mtriple=x86_64 {flags} -verify-machineinstrs | FileCheck %s\n\
+             define i128 @f(i128 %x, i128 %y) {{\n  %r = sub i128 %x, %y\n  ret i128 %r\n}}\n"
+        )
+    };
+    let hunt = |flags: &str| {
+        let desk = Desk::new().with("t.ll", test(flags));
+        let ran = desk
+            .run("rungs fuzz --from t.ll --count 4 --budget 100000 --allow unknown,unsupported");
+        assert!(!desk.path("hit").exists());
+        ran
+    };
+    assert_eq!(hunt("-O1").status, 0);
+    let wrong = hunt("-O1 -global-isel");
+    assert!(
+        wrong.out.contains("bucket: GlobalISel: "),
+        "{}{}",
+        wrong.out,
+        wrong.err
+    );
+    let refused = hunt("-pass-remarks-output=hit");
+    assert!(
+        refused.status == 2 && refused.err.contains("is not passed on"),
+        "{}",
+        refused.err
     );
 }
 

@@ -495,3 +495,21 @@ fn correct_code_is_not_refuted_by_the_bits_of_a_nan_or_of_poison() {
         assert_eq!(check(wrong).status, 1, "{wrong}");
     }
 }
+
+/// `fcvt` quiets a signalling NaN, which the lifted `fpext` need not. No script repeats a source
+/// with `nsz`, so the bytes cannot settle it.
+#[test]
+fn a_stored_nan_that_the_processor_never_gives_refutes_nothing() {
+    let ir = "define void @f(ptr %p) {\n%x = load half, ptr %p\n\
+        %r = call nsz half @llvm.maximumnum(half %x, half 0.0)\nstore half %r, ptr %p\nret void\n}";
+    let right =
+        "ldr h0, [x0]|movi d1, 0|fcvt s0, h0|fmaxnm s0, s0, s1|fcvt h0, s0|str h0, [x0]|ret";
+    let is_refuted = |body: &str| {
+        desk(AARCH64, ir, body)
+            .run("rungs check f.ll f.s --budget 2000000")
+            .status
+            == 1
+    };
+    assert!(!is_refuted(right));
+    assert!(is_refuted(&right.replace("fmaxnm", "fminnm")));
+}

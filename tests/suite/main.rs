@@ -8,6 +8,7 @@ mod check;
 mod declarations;
 mod deep_faults;
 mod evidence;
+mod findings;
 mod fixtures;
 mod gates;
 mod hunt;

@@ -39,11 +39,13 @@ pub fn fixtures_under(folder: &str) -> Vec<Fixture> {
         .collect()
 }
 
-/// The files that hold a pair. Each file in `fixtures/modules` is one side of a `diff`.
+/// The files that hold a pair. Each file in `fixtures/modules` is one side of a `diff`, and each in
+/// `fixtures/miscompiled` is a test for LLVM.
 pub fn pair_fixtures() -> Vec<Fixture> {
     fixtures_under("fixtures")
         .into_iter()
         .filter(|fixture| !fixture.path.starts_with("fixtures/modules/"))
+        .filter(|fixture| !fixture.path.starts_with("fixtures/miscompiled/"))
         .collect()
 }
 

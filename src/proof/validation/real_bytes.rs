@@ -160,8 +160,12 @@ impl Validation<'_> {
         // No run shows a store below the stack, unless a signal comes just then.
         let is_certain = broken_rule == Some("red-zone");
         // A lifted operation may give any NaN that LLVM allows, and the processor gives one of them.
-        let has_nan =
-            found.target.contains("nan (") && self.pair.target.operations().any(Op::is_arithmetic);
+        // That NaN may be returned, stored, or change what a later operation gives.
+        let lifted = found.lifted_runs[Side::Target].as_ref();
+        let steps = lifted.map_or(&found.target_run, |it| &it.steps);
+        let mut values = steps.iter().map(|step| &step.value).chain([&found.target]);
+        let has_nan = values.any(|value| value.contains("nan ("))
+            && self.pair.target.operations().any(Op::is_arithmetic);
         let guess = guess
             .or(guess_in(&self.pair.target))
             .or(has_nan.then_some("the bits of a NaN"));

@@ -29,7 +29,7 @@ pub enum Invisible {
     Choice,
     #[error("the difference is in how the function is called, and not in what it does")]
     Symbol,
-    #[error("compiled code cannot be given the memory or the callees that it needs")]
+    #[error("no program can set up the memory or play the callees that it needs")]
     Environment,
     #[error(transparent)]
     Foreign(#[from] clang::UnmetNeed),

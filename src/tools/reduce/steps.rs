@@ -2,8 +2,8 @@
 //! rejects.
 
 use crate::ir::{
-    Attributes, BlockId, Definition, Flag, Function, Parameter, Platform, Scalar, Terminator, Type,
-    ValueId,
+    Attributes, BlockId, BlockOrder, Definition, Flag, Function, Parameter, Platform, Scalar,
+    Terminator, Type, ValueId,
 };
 use dashu_int::{UBig, ops::BitTest};
 use std::collections::BTreeSet;
@@ -229,14 +229,14 @@ fn value_edits(function: &Function, id: ValueId) -> Vec<Edit> {
             .collect(),
         (Definition::Constant(lanes), Type::Int(width)) => {
             let halved = lanes[0].int().map_or(UBig::ZERO, |bits| bits >> 1);
-            [
-                UBig::ZERO,
-                UBig::ONE,
-                (UBig::ONE << *width as usize) - 1u8,
-                halved,
-            ]
-            .map(|bits| Edit::Constant(id, Scalar::Int(bits)))
-            .into()
+            // As the bound of a loop, -1 would make the run as long as it can be.
+            let minus_one = (!BlockOrder::of(function).has_cycle())
+                .then(|| (UBig::ONE << *width as usize) - 1u8);
+            let simpler = [Some(UBig::ZERO), Some(UBig::ONE), minus_one, Some(halved)];
+            let simpler = simpler.into_iter().flatten();
+            simpler
+                .map(|bits| Edit::Constant(id, Scalar::Int(bits)))
+                .collect()
         }
         (Definition::Constant(_), ty) if ty.has_part(&|part| part.space().is_some()) => {
             vec![Edit::Constant(id, 0.into())]

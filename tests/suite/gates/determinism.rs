@@ -12,7 +12,7 @@ fn gate_6_one_job_and_two_give_the_same_bytes() {
         (2, "--budget 300000 --rungs model,smt", "\"refuted\""),
     ] {
         let files = format!(
-            "$(ls fixtures/*/*.ll benches/pairs/*.ll | grep -v ^fixtures/modules/ | awk 'NR % {parts} == {part}')"
+            "$(ls fixtures/*/*.ll benches/pairs/*.ll | grep -v -e ^fixtures/modules/ -e ^fixtures/miscompiled/ | awk 'NR % {parts} == {part}')"
         );
         let [one, two] = [1, 2].map(|jobs| {
             run(&format!("rungs check --format json {flags} --jobs {jobs} {files} | sed -E 's/\"millis\":[0-9]+//'"))

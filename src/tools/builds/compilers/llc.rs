@@ -73,10 +73,9 @@ impl Llc {
 
     /// An `llc` that prints no help is taken to have no flags.
     pub fn help(&self) -> Help {
-        let printed = self
-            .with_flags(&["-help-hidden"])
-            .compile("", &[])
-            .unwrap_or_default();
+        let mut command = Command::new(&self.program);
+        let output = output_of(command.arg("-help-hidden"), &[], "", self.time_limit);
+        let printed = output.map(|output| output.stdout).unwrap_or_default();
         Help::parse(&String::from_utf8_lossy(&printed))
     }
 

@@ -118,9 +118,7 @@ fn general_rule(kind: Kind) -> &'static str {
         Kind::Memory => {
             "\"Memory Access and Addressing Operations\": memory keeps the last value stored"
         }
-        Kind::Call => {
-            "\"'call' Instruction\": a callee sees its arguments, and the memory it can reach"
-        }
+        Kind::Call => "\"'call' Instruction\": a call or a volatile access can be observed",
         Kind::Value | Kind::Symbol => "\"Instruction Reference\": the source's result is defined",
     }
 }

@@ -27,8 +27,11 @@ pub const EXTRA_TIME: Duration = Duration::from_secs(30);
 
 const NAME: &str = "src";
 
-pub fn kind(report: &Report) -> Option<Kind> {
-    report.counterexample.as_ref().map(|found| found.kind)
+/// Whether `report` refutes a smaller source in the way that `original` does, or more plainly. So a
+/// flag that only turns a wrong value into poison is reduced away.
+pub fn is_alike(report: &Report, original: &Report) -> bool {
+    let kind = |report: &Report| report.counterexample.as_ref().map(|found| found.kind);
+    kind(report) == kind(original) || matches!(kind(report), Some(Kind::Value | Kind::Memory))
 }
 
 /// Reduces a source for as long as `miscompiled` finds something, and returns the last such find.
@@ -85,10 +88,10 @@ fn module_of(function: &Function) -> Option<String> {
     Some(text)
 }
 
-/// A pass that goes wrong, and the kind of counterexample that shows it.
+/// A pass that goes wrong, and the report that shows it.
 struct Miscompilation<'m> {
     change: &'m Change,
-    kind: Option<Kind>,
+    report: &'m Report,
 }
 
 impl Miscompilation<'_> {
@@ -107,7 +110,7 @@ impl Miscompilation<'_> {
         of_pass.find_map(|change| {
             let case = change.versions(NAME, NAME).ok()?.case(NAME)?.clone();
             let (pair, report) = (case.pair()?, search::check(&case, options));
-            (kind(&report) == self.kind).then(|| (pair.clone(), report))
+            is_alike(&report, self.report).then(|| (pair.clone(), report))
         })
     }
 }
@@ -123,10 +126,7 @@ pub fn reproduction(
     checker: &Checker,
 ) -> Reproduction {
     let options = &checker.options;
-    let wrong = Miscompilation {
-        change,
-        kind: kind(report),
-    };
+    let wrong = Miscompilation { change, report };
     let pipelines =
         guilty_pass::pipelines_of_only(&change.pass, optimiser.pipeline().unwrap_or_default());
     let mut alone = pipelines

@@ -3,7 +3,7 @@
 
 use super::diagnosis::{Diagnosis, diagnose};
 use super::guilty_pass;
-use super::reproduce::{kind, reduced, run_line, with_target_of};
+use super::reproduce::{is_alike, reduced, run_line, with_target_of};
 use crate::frontend::input::{Case, Module};
 use crate::frontend::machine::{AgainstIr, Code};
 use crate::ir::{Function, Pair};
@@ -44,7 +44,7 @@ pub fn reproduction(
         let case = compiled_case(llc, &text_of(source))?;
         let found = search::check(&case, options);
         let pair = case.pair()?.clone();
-        (kind(&found) == kind(report)).then(|| (source.clone(), pair, found))
+        is_alike(&found, report).then(|| (source.clone(), pair, found))
     };
     let smallest = reduced(&pair.source, checker, 4, |source, options| {
         miscompiled(llc, source, options)

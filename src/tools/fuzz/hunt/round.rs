@@ -66,6 +66,7 @@ fn failure_record(case: &Case, failure: Failure, command: Vec<String>) -> Record
                 PARTICULAR.replace_all(message, "")
             )
         }
+        BuildError::Input(_) => "the compiler makes invalid IR".into(),
         error => error.to_string(),
     };
     Record {
@@ -143,7 +144,11 @@ impl Seed<'_> {
         let original = opt_of(self.content.into());
         let command = self.rng.usize(..original.modules().len());
         let (optimiser, listing) = original.optimiser_of(command)?;
-        let compile = |module: &str| optimiser.listing(module.as_bytes(), file).map(Some);
+        let compile = |module: &str| {
+            let result = optimiser.listing(module.as_bytes(), file)?;
+            input::Module::verify(&format!("{file} after the passes"), &result)?;
+            Ok(Some(result))
+        };
         self.round(
             listing.as_bytes(),
             (&compile, optimiser.words()),
