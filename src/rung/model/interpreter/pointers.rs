@@ -262,8 +262,10 @@ impl Interpreter<'_> {
         if is_approximate {
             self.approximate();
         }
-        let is_constant = self.function.literal(integer).is_some();
-        if address != 0 && (!is_constant || self.env().is_local_or_global(pointer.object)) {
+        // Where null is valid, LLVM makes such a constant of an offset from null.
+        let is_settled =
+            self.function.literal(integer).is_some() && !self.function.platform.is_null_valid;
+        if address != 0 && (!is_settled || self.env().is_local_or_global(pointer.object)) {
             self.history.effects.guessed.insert(pointer.object);
         }
         pointer
