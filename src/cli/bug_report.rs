@@ -38,6 +38,10 @@ pub fn save_in(folder: &Path, record: &Record, terminal: &Terminal) -> Result<St
         )
     });
     let lines = [
+        (
+            "guilty pass",
+            reproduction.pass.clone().filter(|_| record.pass.is_none()),
+        ),
         ("reduced pair", pair),
         ("command", command),
         (

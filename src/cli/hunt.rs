@@ -5,9 +5,10 @@ use super::opt::opt_program;
 use super::sharded_run::{LongRun, Task, TimeLimit};
 use crate::tools::builds::compilers::llc::Llc;
 use crate::tools::builds::compilers::opt_flags;
+use crate::tools::builds::compilers::program::BadCommand;
 use crate::tools::builds::modules;
 use crate::tools::builds::opt::CHECKS_FOR_ALL_PASSES;
-use crate::tools::builds::triage::reproduce::{CHECKS_PER_REDUCTION, EXTRA_TIME};
+use crate::tools::builds::triage::reduction::{CHECKS_PER_REDUCTION, EXTRA_TIME};
 use crate::tools::fuzz::hunt::{self, BackEnd, Compiler, Passes};
 use clap::Args;
 use std::cell::OnceCell;
@@ -56,14 +57,17 @@ impl Hunt {
         mut run: LongRun,
         seed: u64,
         count: u64,
-        is_of_llc: bool,
+        has_llc_flag: bool,
     ) -> Result<u8, Failure> {
         run.start_reports(self.from.iter().chain(&self.opt))?;
+        if count > hunt::MOST_MUTANTS {
+            return Err(Failure::TooManyMutants(hunt::MOST_MUTANTS));
+        }
         run.show_one_result_per_bucket();
-        let back_end = || -> Result<BackEnd, Failure> {
+        let back_end = || -> Result<BackEnd, BadCommand> {
             let mut llc = Llc::new(
                 None,
-                if is_of_llc {
+                if has_llc_flag {
                     self.flags.clone()
                 } else {
                     Vec::new()
@@ -76,7 +80,7 @@ impl Hunt {
                 help: OnceCell::new(),
             })
         };
-        let compiler = if is_of_llc {
+        let compiler = if has_llc_flag {
             Compiler::BackEnd(back_end()?)
         } else {
             let program = opt_program(self.opt.as_deref(), &run)?;
@@ -86,22 +90,35 @@ impl Hunt {
                 pipeline: self.passes.clone(),
             };
             // A run that names an optimiser, its passes or its flags is about that alone.
-            let is_of_opt = self.passes.is_some() || self.opt.is_some() || !self.flags.is_empty();
-            match (!is_of_opt).then(back_end) {
-                Some(Ok(back_end)) => Compiler::OfRunLines(passes, back_end),
-                _ => Compiler::Passes(passes),
+            let is_about_opt =
+                self.passes.is_some() || self.opt.is_some() || !self.flags.is_empty();
+            if is_about_opt {
+                Compiler::Passes(passes)
+            } else {
+                Compiler::OfRunLines(passes, back_end())
             }
         };
+        let (files, functions) = (modules::modules_at(&self.from), run.take_functions());
+        let is_defined = |name: &&String| {
+            files
+                .iter()
+                .any(|(_, origin)| hunt::may_define(origin, name))
+        };
+        if let Some(name) = functions.iter().find(|name| !is_defined(name)) {
+            return Err(Failure::NoSuchFunction(name.clone()));
+        }
         let task = Task {
-            subject: hunt::Hunt {
-                files: modules::modules_at(&self.from),
-                compiler,
+            subject: hunt::Hunt::new(files, functions.clone(), compiler, seed, count),
+            title: format!("mutants from seed {seed}"),
+            arguments: (
+                self.passes,
+                self.opt,
+                self.flags,
+                functions,
                 seed,
                 count,
-            },
-            title: format!("mutants from seed {seed}"),
-            // A round does not depend on the count, so a run can be resumed with a greater one.
-            arguments: (self.passes, self.opt, self.flags, seed, is_of_llc),
+                has_llc_flag,
+            ),
             paths: self.from,
             time_limit: TimeLimit {
                 checks: CHECKS_FOR_ALL_PASSES + CHECKS_PER_REDUCTION,

@@ -3,7 +3,7 @@
 use super::Failure;
 use super::sharded_run::{LongRun, Task, TimeLimit};
 use crate::tools::builds::compilers::llc;
-use crate::tools::builds::triage::reproduce::{CHECKS_PER_REDUCTION, EXTRA_TIME};
+use crate::tools::builds::triage::reduction::{CHECKS_PER_REDUCTION, EXTRA_TIME};
 use crate::tools::builds::{diff, modules, units};
 use clap::Args;
 use std::ffi::OsString;

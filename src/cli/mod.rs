@@ -160,6 +160,8 @@ enum Failure {
     PassNeedsFile,
     #[error("--format markdown needs --from; give text or json")]
     NoMarkdown,
+    #[error("--count can be at most {0} with --from; go on with another --seed")]
+    TooManyMutants(u64),
     #[error("there was no function to check")]
     NothingChecked,
     #[error("{}: a report would be written over this input", .0.display())]

@@ -8,7 +8,7 @@ use crate::tools::builds::compilers::optimiser::OptProgram;
 use crate::tools::builds::compilers::program::BadCommand;
 use crate::tools::builds::modules;
 use crate::tools::builds::opt::{self, CHECKS_FOR_ALL_PASSES};
-use crate::tools::builds::triage::reproduce::{CHECKS_PER_REDUCTION, EXTRA_TIME};
+use crate::tools::builds::triage::reduction::{CHECKS_PER_REDUCTION, EXTRA_TIME};
 use clap::Args;
 use rustix::process::{Resource, Rlimit, setrlimit};
 use std::{ffi::CString, path::Path, path::PathBuf};

@@ -120,6 +120,12 @@ impl LongRun {
         }
     }
 
+    /// The names after `--func`, for a command that gives them another meaning.
+    pub fn take_functions(&mut self) -> Vec<String> {
+        let names = UnmatchedNames::new(&std::mem::take(&mut self.func));
+        names.names().collect()
+    }
+
     pub fn clang(&self) -> Option<PathBuf> {
         self.settings.clang()
     }
@@ -157,13 +163,16 @@ impl LongRun {
             );
         }
         for pattern in &self.exclude {
-            let count = subject.modules().len();
+            let count = subject.input_count();
             subject.exclude(|path| pattern.matches(path));
-            let left_out = count - subject.modules().len();
+            let left_out = count - subject.input_count();
             sink.terminal.note(&report::inert(&format!(
                 "note: --exclude {} leaves out {left_out} of {count} modules",
                 pattern.text
             )));
+        }
+        if let Some(note) = subject.note() {
+            sink.terminal.note(&format!("note: {note}"));
         }
         let work = ShardedRun {
             compile_timeout: self.compile_timeout,

@@ -11,3 +11,4 @@ pub mod input;
 pub mod link;
 pub mod llvm;
 pub mod machine;
+pub(crate) mod pattern;

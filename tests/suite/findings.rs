@@ -21,26 +21,28 @@ fn each_bug_has_one_row() {
 
 #[test]
 fn each_bug_is_refuted_in_the_listed_pass_and_its_near_miss_is_not() {
-    in_parallel(&rows(), |(path, pass)| {
-        let test = std::fs::read_to_string(format!("{ROOT}/{path}")).unwrap();
-        let command = match test.split_once("; RUN: llc") {
-            Some((_, rest)) => format!("llc {path} -- {}", rest.split_once('<').unwrap().0),
-            None => format!("opt {path}"),
-        };
-        let (subcommand, rest) = command.split_once(' ').unwrap();
-        let ran = run(&format!(
-            "rungs {subcommand} --budget 300000 --format json {rest}"
-        ));
-        let wrong = ran.named("src");
-        let cause = wrong["reproduction"]["cause"].as_str().unwrap_or_default();
-        assert!(
-            wrong["category"] == "different" && cause.starts_with(&format!("{pass}: ")),
-            "{path}: {cause} {}",
-            wrong["reason"]
-        );
-        if test.contains("@right(") {
+    let rows = rows();
+    in_parallel(
+        &fixtures_under("fixtures/miscompiled"),
+        |Fixture { path, text: test }| {
+            let (_, pass) = rows.iter().find(|(listed, _)| listed == path).expect(path);
+            let command = match test.split_once("; RUN: llc") {
+                Some((_, rest)) => format!("llc {path} -- {}", rest.split_once('<').unwrap().0),
+                None => format!("opt {path}"),
+            };
+            let (subcommand, rest) = command.split_once(' ').unwrap();
+            let ran = run(&format!(
+                "rungs {subcommand} --budget 300000 --format json {rest}"
+            ));
+            let wrong = ran.named("src");
+            let cause = wrong["reproduction"]["cause"].as_str().unwrap_or_default();
+            assert!(
+                wrong["category"] == "different" && cause.starts_with(&format!("{pass}: ")),
+                "{path}: {cause} {}",
+                wrong["reason"]
+            );
             let right = ran.named("right");
             assert_eq!(right["verdict"], "proved", "{path}: {}", right["reason"]);
-        }
-    });
+        },
+    );
 }

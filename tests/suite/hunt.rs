@@ -41,6 +41,13 @@ fn a_fault_that_only_a_mutant_reaches_is_found_and_each_bucket_is_shown_once() {
     assert_eq!(wrong.out.matches("Different  ").count(), 1);
 }
 
+/// Does what the second line of a finding's program says, but without the words `left_out`.
+fn run_program(desk: &Desk, path: &str, left_out: &str) -> Ran {
+    let text = std::fs::read_to_string(desk.path(path)).unwrap();
+    let (_, command) = text.lines().nth(1).unwrap().split_once(": ").unwrap();
+    desk.run(&command.replacen(left_out, "", 1).replace("THIS_FILE", path))
+}
+
 /// The text after this label in the report of a finding.
 fn reported<'r>(ran: &'r Ran, label: &str) -> &'r str {
     let line = ran
@@ -67,11 +74,8 @@ fn a_finding_has_a_command_with_only_its_pass_a_rule_and_a_program() {
         "{command} > after.ll; rungs diff {pair} after.ll --func src"
     ));
     assert_eq!(again.status, 1, "{}{}", again.out, again.err);
-    assert!(reported(&ran, "LangRef").contains("'add' Instruction"));
-    let shown = desk.run(&format!(
-        "clang-22 -w -x ir {} -o p && ./p",
-        reported(&ran, "program")
-    ));
+    assert!(reported(&ran, "LangRef").contains("the instruction `add`"));
+    let shown = run_program(&desk, reported(&ran, "program"), "");
     let lines = Vec::from_iter(
         shown
             .out
@@ -87,10 +91,8 @@ fn a_program_shows_what_a_back_end_does_beside_what_it_should() {
     let ran =
         desk.run("rungs llc fixtures/miscompiled/carry-inverted.ll -global-isel --budget 300000");
     let program = reported(&ran, "program");
-    for (selector, differs) in [("-global-isel", true), ("", false)] {
-        let shown = desk.run(&format!(
-            "llc-22 {selector} -global-isel-abort=0 -relocation-model=pic -filetype=obj {program} -o p.o && clang-22 p.o -o p && ./p"
-        ));
+    for (without, differs) in [("", true), ("-global-isel ", false)] {
+        let shown = run_program(&desk, program, without);
         let results = Vec::from_iter(
             shown
                 .out
@@ -141,7 +143,7 @@ fn mutants_that_crash_or_hang_the_compiler_fail_the_run_and_lose_no_other() {
 fn a_test_of_llc_is_run_with_its_own_flags_but_none_that_writes_a_file() {
     let test = |flags: &str| {
         format!(
-            "; RUN: llc < %s -mtriple=x86_64 {flags} -verify-machineinstrs | FileCheck %s\n\
+            "; RUN: llc < %s -mtriple=x86_64 {flags} -verify-machineinstrs -filetype obj | FileCheck %s\n\
              define i128 @f(i128 %x, i128 %y) {{\n  %r = sub i128 %x, %y\n  ret i128 %r\n}}\n"
         )
     };
@@ -186,10 +188,14 @@ fn shards_and_a_resumed_run_check_the_same_mutants() {
     );
     assert_eq!(results(&sharded), whole);
     let resumed = format!(
-        "{} -o r.jsonl > /dev/null && {HUNT} -o r.jsonl --format json",
-        HUNT.replace("96", "32")
+        "{HUNT} -o r.jsonl > /dev/null && sed -i '21,$d' r.jsonl && {HUNT} -o r.jsonl --format json"
     );
     assert_eq!(results(&resumed), whole);
+    let shorter = HUNT.replace("96", "16");
+    let mixed = desk.run(&format!(
+        "{shorter} --shard 1/2 -o s.jsonl > /dev/null; rungs merge --allow unknown s.jsonl 2.jsonl"
+    ));
+    assert_eq!(mixed.status, 2, "{}", mixed.err);
     assert_ne!(results(&format!("{HUNT} --seed 1 --format json")), whole);
 }
 
@@ -203,16 +209,89 @@ fn a_back_end_is_checked_and_the_flags_of_a_hunt_need_from() {
         "{}",
         ran.err
     );
-    for flags in [
-        "--shard 1/2",
-        "--passes gvn",
-        "--format markdown",
-        "--from t.ll --claims",
+    for (flags, message) in [
+        ("--shard 1/2", "--from"),
+        ("--passes gvn", "--from"),
+        ("--format markdown", "--from"),
+        ("--from t.ll --claims", "cannot be used with"),
+        ("--from t.ll --count 99999999999", "at most"),
+        ("--from t.ll --func g", "no function named `g`"),
+        ("--from t.ll absent.ll --count 1", "absent.ll"),
     ] {
-        assert_eq!(
-            desk.run(&format!("rungs fuzz {flags}")).status,
-            2,
-            "{flags}"
+        let ran = desk.run(&format!("rungs fuzz {flags}"));
+        assert!(
+            ran.status == 2 && ran.err.contains(message),
+            "{flags}: {}",
+            ran.err
         );
     }
+}
+
+#[test]
+fn a_fault_of_the_whole_module_or_of_the_reader_is_no_pass() {
+    let test = format!("@g = global i8 1\n{TEST}");
+    for (script, commands) in [
+        (
+            "case \"$*\" in *=verify*) exec opt-22 \"$@\";; esac; opt-22 \"$@\" | sed 's/global i8 1/global i8 2/'",
+            &[HUNT][..],
+        ),
+        (
+            "sed 's/= udiv/= urem/' | opt-22 \"$@\"",
+            &[HUNT, "rungs opt t.ll"],
+        ),
+    ] {
+        let desk = Desk::new().with("t.ll", &test).with_program("opt", script);
+        for command in commands {
+            let command = command.replace("96", "4");
+            assert_eq!(
+                desk.run(&format!("{command} --opt ./opt")).status,
+                1,
+                "{script}"
+            );
+            assert_eq!(desk.run(&format!("{command} --opt opt-22")).status, 0);
+        }
+    }
+}
+
+#[test]
+fn a_crash_that_needs_many_mutants_is_reported() {
+    let script = "input=$(cat)\n[ $(echo \"$input\" | grep -c ^define) -gt 16 ] && exit 1\necho \"$input\" | opt-22 \"$@\"";
+    let desk = Desk::new().with("t.ll", TEST).with_program("opt", script);
+    let ran = desk.run(&format!("{} --opt ./opt", HUNT.replace("96", "2")));
+    assert!(
+        ran.status == 2 && ran.out.contains("the compiler fails"),
+        "{}{}",
+        ran.out,
+        ran.err
+    );
+}
+
+#[test]
+fn a_baseline_excuses_only_its_own_mutants_and_func_chooses_their_parent() {
+    let test = format!(
+        "$g = comdat any\ndefine i8 @g(i8 %x) comdat($g) {{\n  %r = add i8 %x, 0\n  ret i8 %r\n}}\n{TEST}"
+    );
+    let desk = Desk::new().with("t.ll", test.replace("$g", "$c"));
+    let ran = desk.run("rungs fuzz --from t.ll --func g --count 32 --budget 100000 --format json");
+    let lines = ran.lines();
+    assert!(
+        lines.len() == 32
+            && lines
+                .iter()
+                .all(|it| it["name"].as_str().unwrap().starts_with("g.mutant.")),
+        "{}",
+        ran.err
+    );
+    let undecided = "rungs fuzz --from t.ll --func f --count 8 --budget 1";
+    assert_eq!(desk.run(&format!("{undecided} -o base.jsonl")).status, 3);
+    assert_eq!(
+        desk.run(&format!("{undecided} --baseline base.jsonl"))
+            .status,
+        0
+    );
+    assert_eq!(
+        desk.run(&format!("{undecided} --baseline base.jsonl --seed 9"))
+            .status,
+        3
+    );
 }

@@ -1,6 +1,6 @@
 //! Finds the lines that FileCheck would read for some prefixes, and groups them by what they check.
 
-use super::syntax::pattern;
+use crate::frontend::pattern::pattern;
 use indexmap::IndexSet;
 use regex::Regex;
 

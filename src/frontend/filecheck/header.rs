@@ -4,9 +4,10 @@ use super::IncompleteChecks;
 use super::directives::{Block, Shape};
 use super::input::Input;
 use super::numbered::{Unspelled, UsedDefinitions};
-use super::syntax::{self, STRING_ATTRIBUTE, pattern};
+use super::syntax::{self, STRING_ATTRIBUTE};
 use super::variables::{PLACEHOLDER, WILDCARD};
 use crate::frontend::input::items::GLOBAL;
+use crate::frontend::pattern::pattern;
 use regex::Regex;
 
 pattern!(STACK_ALIGNMENT, r"alignstack=(\d+)");

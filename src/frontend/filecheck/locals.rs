@@ -5,8 +5,9 @@
 //! `%x.y`. A variable that fits no name, or several, leaves the function unread.
 
 use super::IncompleteChecks;
-use super::syntax::{self, LABEL, LOCAL, pattern};
+use super::syntax::{self, LABEL, LOCAL};
 use super::variables::{Local, PLACEHOLDER, can_match, variable_for};
+use crate::frontend::pattern::pattern;
 use indexmap::IndexSet;
 use regex::Captures;
 use rustc_hash::FxHashSet;

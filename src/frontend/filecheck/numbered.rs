@@ -3,9 +3,9 @@
 
 use super::directives::{Block, Shape};
 use super::input::group_definition;
-use super::syntax::pattern;
 use super::variables::{WILDCARD, Written};
 use crate::frontend::llvm::constructs::{self, Kind, Treatment};
+use crate::frontend::pattern::pattern;
 use indexmap::IndexSet;
 use regex::Captures;
 use rustc_hash::FxHashMap;

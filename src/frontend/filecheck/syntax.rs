@@ -1,16 +1,7 @@
 //! The little of IR's grammar that is needed to put lines together. LLVM checks the result.
 
+use crate::frontend::pattern::pattern;
 use regex::Match;
-
-/// A static regular expression.
-macro_rules! pattern {
-    ($(#[$doc:meta])* $visibility:vis $name:ident, $text:expr) => {
-        $(#[$doc])*
-        $visibility static $name: std::sync::LazyLock<regex::Regex> =
-            std::sync::LazyLock::new(|| regex::Regex::new($text).expect("it is valid"));
-    };
-}
-pub(super) use pattern;
 
 pattern!(
     /// A value, a block or a named type, with its name as the first group.

@@ -7,7 +7,7 @@ use super::IncompleteChecks;
 use super::directives::{Block, Line};
 use super::input::Input;
 use super::pattern::{Piece, pieces};
-use super::syntax::pattern;
+use crate::frontend::pattern::pattern;
 use regex::{Captures, Regex};
 use rustc_hash::FxHashMap;
 

@@ -46,3 +46,15 @@ pub fn items_by_name(module: &str) -> IndexMap<&str, &str> {
 pub fn globals_in(text: &str) -> impl Iterator<Item = &str> {
     GLOBAL.find_iter(text).map(|global| &global.as_str()[1..])
 }
+
+/// `text` with the lines of `module` that name its target, after its leading comments.
+pub fn with_target_of(module: &str, text: &str) -> String {
+    let is_target = |line: &&str| line.starts_with("target ");
+    let mut lines = Vec::from_iter(text.split_inclusive('\n').filter(|line| !is_target(line)));
+    let start = lines
+        .iter()
+        .take_while(|line| line.starts_with(';'))
+        .count();
+    lines.splice(start..start, module.split_inclusive('\n').filter(is_target));
+    lines.concat()
+}

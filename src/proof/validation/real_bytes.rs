@@ -4,9 +4,9 @@
 use super::Validation;
 use super::compiled::ClangResult;
 use crate::ir::machine::UNLISTED_JUMP;
-use crate::ir::{Definition, Function, MemoryOp, Op, Side};
+use crate::ir::{Definition, Function, MemoryOp, Side};
 use crate::rung::clang::{Declined, Departure, bytes};
-use crate::rung::evidence::{Candidate, Counterexample, Outcome, Rung, RungReport};
+use crate::rung::evidence::{Candidate, Counterexample, Outcome, Rung, RungReport, Step};
 use crate::rung::model::ScriptedRun;
 use crate::runtime::budget::{Budget, MILLISECOND};
 
@@ -38,6 +38,17 @@ fn is_exact(function: &Function) -> bool {
             )
     };
     guess_in(function).is_none() && !function.memory_instructions().any(takes_address)
+}
+
+/// Whether the step is an operation on floats that could have given another result.
+fn chooses_a_float(step: &Step) -> bool {
+    let place = step
+        .instruction
+        .function
+        .as_ref()
+        .zip(step.instruction.value);
+    let definition = place.map(|(function, id)| &function.values[id].definition);
+    step.choice.is_some() && matches!(definition, Some(Definition::Compute(it)) if it.op.is_float())
 }
 
 fn guess_in(function: &Function) -> Option<&'static str> {
@@ -162,10 +173,10 @@ impl Validation<'_> {
         // A lifted operation may give any NaN that LLVM allows, and the processor gives one of them.
         // That NaN may be returned, stored, or change what a later operation gives.
         let lifted = found.lifted_runs[Side::Target].as_ref();
-        let steps = lifted.map_or(&found.target_run, |it| &it.steps);
-        let mut values = steps.iter().map(|step| &step.value).chain([&found.target]);
-        let has_nan = values.any(|value| value.contains("nan ("))
-            && self.pair.target.operations().any(Op::is_arithmetic);
+        let has_nan = lifted
+            .map_or(&found.target_run, |it| &it.steps)
+            .iter()
+            .any(chooses_a_float);
         let guess = guess
             .or(guess_in(&self.pair.target))
             .or(has_nan.then_some("the bits of a NaN"));

@@ -26,7 +26,7 @@ pub enum UnmetNeed {
          arguments and have effects"
     )]
     Callee,
-    #[error("a program has no room for @{0}")]
+    #[error("it uses @{0}, which has a body or a name that the program needs")]
     Global(String),
 }
 

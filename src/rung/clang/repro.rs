@@ -134,14 +134,10 @@ impl Program {
             text += &format!("@rungs.offset.{object} = global i64 0\n");
         }
         for (number, string) in self.strings.iter().enumerate() {
-            let escaped = string.bytes().map(|byte| match byte {
-                b' '..=b'~' if !b"\"\\".contains(&byte) => char::from(byte).to_string(),
-                _ => format!("\\{byte:02X}"),
-            });
             text += &format!(
                 "@rungs.text.{number} = constant [{} x i8] c\"{}\\00\"\n",
                 string.len() + 1,
-                String::from_iter(escaped)
+                ir::quoted(string).trim_matches('"')
             );
         }
         text + &format!(

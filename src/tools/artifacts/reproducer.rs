@@ -108,7 +108,12 @@ fn plainly_invisible(found: &Counterexample) -> Option<Invisible> {
 fn arguments_text(pair: &Pair, input: &Input) -> String {
     let pointer = |pointer: Pointer| format!("{:#x}", pointer.address);
     let texts = pair.source.argument_texts(input, &pointer);
-    Vec::from_iter(texts.map(|(name, value)| format!("{name} = {value}"))).join(", ")
+    let texts = Vec::from_iter(texts.map(|(name, value)| format!("{name} = {value}")));
+    if texts.is_empty() {
+        "no arguments".into()
+    } else {
+        texts.join(", ")
+    }
 }
 
 /// Two runs that return, that compiled code can repeat, and that differ. If those of the

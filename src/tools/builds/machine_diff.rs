@@ -95,7 +95,7 @@ impl MachineDiff {
         if let (Some((llc, module)), Category::Different, Some(refuted)) =
             (&self.llc, record.category, &record.refuted)
         {
-            record.reproduction = refuted.pair().map(|pair| {
+            record.reproduction = refuted.pair().and_then(|pair| {
                 reproduce_llc::reproduction(llc, module, (pair, &record.report), checker)
             });
         }

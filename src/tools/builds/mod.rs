@@ -69,6 +69,8 @@ pub enum BuildError {
     CargoMetadata { file: String, cause: String },
     #[error("{file}: it has no function to mutate")]
     NoFunction { file: String },
+    #[error("{file}: @{function} cannot be mutated, since a copy of it is not valid IR")]
+    Uncopyable { file: String, function: String },
     #[error("{file}: not honoured: {cause}")]
     Unhonoured {
         file: String,

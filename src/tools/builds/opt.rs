@@ -8,8 +8,8 @@ use super::record::Compilers;
 use super::sharded_run::{Job, OpenedModule, Subject};
 use super::triage::{masked, reproduce};
 use super::trusted::chain::{self, Chain};
-use super::trusted::changes;
 use super::trusted::whole_module::with_whole_module;
+use super::trusted::{changes, loading};
 use super::{BuildError, Checker, Record, digest};
 use crate::frontend::input::{self, Case, InputError, Module};
 use crate::proof;
@@ -165,8 +165,15 @@ impl Opt {
             }
             Err(error) => return Err(error),
         };
-        // Loading has added these features to each function. Adding them again would change it.
-        flags.retain(|flag| !flag.starts_with("-mattr=") && flag != "-mcpu=native");
+        let misread = self
+            .program
+            .is_external()
+            .then(|| loading::if_misread(file, content, &listing, &flags));
+        let listing = misread.flatten().unwrap_or_else(|| {
+            // Loading has added these features to each function. Adding them again would change it.
+            flags.retain(|flag| !flag.starts_with("-mattr=") && flag != "-mcpu=native");
+            listing
+        });
         let mut optimiser = None;
         if let Some(pipeline) = pipeline {
             // A misspelt pipeline fails even on an empty module. The `target` lines stay in it,
@@ -336,7 +343,7 @@ impl Pipeline {
         if let Some(change) = first_refuted {
             let versions = change.versions(case.name(), &case.file)?;
             let pair = versions.case(case.name()).and_then(Case::pair);
-            record.reproduction = pair.map(|pair| {
+            record.reproduction = pair.and_then(|pair| {
                 reproduce::reproduction(
                     optimiser,
                     &self.listing,

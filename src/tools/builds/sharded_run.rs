@@ -54,6 +54,16 @@ pub trait Subject {
     /// The name of each module.
     fn modules(&self) -> Vec<String>;
 
+    /// How many things [`Subject::exclude`] chooses among.
+    fn input_count(&self) -> usize {
+        self.modules().len()
+    }
+
+    /// What the user should know before the run.
+    fn note(&self) -> Option<String> {
+        None
+    }
+
     /// Drops the modules whose files `is_excluded` picks.
     fn exclude(&mut self, is_excluded: impl FnMut(&Path) -> bool);
 

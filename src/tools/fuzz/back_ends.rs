@@ -133,9 +133,16 @@ impl Work for Campaign {
                 .iter()
                 .any(|it| it.name == Rung::Clang && it.outcome != Outcome::Declined),
             conflict,
-            finding: refuted.map(|pair| {
-                reproduce_llc::reproduction(llc, "", (pair, &report), &checker).reduced
-            }),
+            finding: refuted
+                .and_then(|pair| {
+                    reproduce_llc::reproduction(
+                        llc,
+                        &reproduce_llc::module_of(function),
+                        (pair, &report),
+                        &checker,
+                    )
+                })
+                .map(|it| it.reduced),
             ..Tried::default()
         }
     }

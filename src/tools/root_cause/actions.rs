@@ -2,8 +2,8 @@
 
 use super::description::{Location, Site};
 use crate::ir::{
-    AccessKind, AccessOpcode, Call, CallForm, Definition, Flag, Flags, Function, MemoryOp, Module,
-    Op, OriginalKind, Pair, Scalar, Side, Terminator, Type, ValueId,
+    AccessOpcode, Call, CallForm, Definition, Flag, Flags, Function, MemoryOp, Module, Op,
+    OriginalKind, Pair, Scalar, Side, Terminator, Type, ValueId,
 };
 use crate::rung::evidence::{Counterexample, Step};
 use rustc_hash::FxHashMap;
@@ -285,23 +285,9 @@ impl<'f> Description<'f> {
     }
 }
 
-/// The operation of each instruction but the terminators, as a root cause would name it, except
-/// that a volatile access says so.
-pub fn operations(function: &Function) -> impl Iterator<Item = String> {
-    function.instructions().map(|id| {
-        let operation = Description::of_value(function, id).operation;
-        match &function.values[id].definition {
-            Definition::Call(Call {
-                form:
-                    CallForm::Access {
-                        kind: AccessKind::VolatileLoad | AccessKind::VolatileStore,
-                        ..
-                    },
-                ..
-            }) => operation + " volatile",
-            _ => operation,
-        }
-    })
+/// As in [`RootCause::operation`](super::RootCause::operation).
+pub fn operation_of(function: &Function, id: ValueId) -> String {
+    Description::of_value(function, id).operation
 }
 
 /// With the predicate of a comparison: `icmp slt`.

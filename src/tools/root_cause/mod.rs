@@ -9,9 +9,10 @@
 
 mod actions;
 mod description;
+mod operation;
 
-pub use actions::operations;
 pub use description::{Location, Place, RootCause, Site};
+pub use operation::Operation;
 
 use crate::ir::{Function, Pair, Side, ValueId};
 use crate::rung::evidence::scene::Divergence;

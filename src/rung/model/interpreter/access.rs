@@ -80,9 +80,6 @@ impl Interpreter<'_> {
             return Err(self.undefined(Reason::Explained("align", "the pointer is not so aligned")));
         }
         self.check_permission(pointer, writes)?;
-        if writes {
-            self.approximate_if_volatile_load_covers(pointer, size);
-        }
         // If the run ends before these are put back, it is left with no recorded accesses.
         let mut accesses = std::mem::take(&mut self.history.accesses);
         let new = AccessRecord {
@@ -197,14 +194,18 @@ impl Interpreter<'_> {
     }
 
     /// LLVM assumes that a volatile load gave what memory holds, but here its result came from the
-    /// environment. That shows if the bytes are read again, or written back.
-    fn approximate_if_volatile_load_covers(&mut self, pointer: Pointer, size: u64) {
-        let overlaps = |(start, loaded): &(Pointer, u64)| {
-            start.object == pointer.object
-                && (pointer.address.wrapping_sub(start.address) < *loaded
-                    || start.address.wrapping_sub(pointer.address) < size)
+    /// environment. That shows if a byte of it is read again, or if the result is `stored` back.
+    pub(super) fn approximate_if_volatile_load_covers(
+        &mut self,
+        byte: Pointer,
+        stored: Option<&Value>,
+    ) {
+        let covers = |(id, start, size): &(ValueId, Pointer, u64)| {
+            start.object == byte.object
+                && byte.address.wrapping_sub(start.address) < *size
+                && stored.is_none_or(|value| value.set == self.values[*id].set)
         };
-        if self.history.volatile_loads.iter().any(overlaps) {
+        if self.history.volatile_loads.iter().any(covers) {
             self.approximate();
         }
     }
@@ -219,7 +220,7 @@ impl Interpreter<'_> {
         if self.reads_poison(from) {
             return Byte::Poison;
         }
-        self.approximate_if_volatile_load_covers(from, 1);
+        self.approximate_if_volatile_load_covers(from, None);
         self.heap().read(from, propose)
     }
 

@@ -1,7 +1,7 @@
 //! What a run remembers besides its memory, mostly so that attributes can be checked against it.
 
 use super::access_index::AccessIndex;
-use crate::ir::{LoopId, Pointer};
+use crate::ir::{LoopId, Pointer, ValueId};
 use crate::rung::model::memory::ObjectId;
 use crate::rung::model::run::{AccessRecord, Effects, SuppliedValue};
 use crate::rung::model::value::Set;
@@ -25,8 +25,8 @@ pub struct History {
     pub(super) access_index: AccessIndex,
     /// For each loop, the indices in `accesses` of those that its earlier iterations made.
     pub(super) earlier_iterations: BTreeMap<LoopId, Range<usize>>,
-    /// The pointer and the size of each volatile load.
-    pub(super) volatile_loads: Vec<(Pointer, u64)>,
+    /// The instruction, the pointer and the size of each volatile load.
+    pub(super) volatile_loads: Vec<(ValueId, Pointer, u64)>,
     /// The pointer of each volatile or atomic access that is an event, and so not in `accesses`.
     pub(super) event_pointers: Vec<Pointer>,
     /// The values that were loaded from the environment. Only a traced run keeps them.

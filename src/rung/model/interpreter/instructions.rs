@@ -132,6 +132,7 @@ impl Interpreter<'_> {
                 let to = self.defined_pointer(ids[1], &operands[1])?;
                 let ty = &self.function.values[ids[0]].ty;
                 self.check_access(to, self.space_of(ids[1]), access.size_of(ty), access, true)?;
+                self.approximate_if_volatile_load_covers(to, Some(&operands[0]));
                 self.store_unchecked(to, ids[0], &operands[0], ty, access)?;
             }
             MemoryOp::Copy | MemoryOp::Move | MemoryOp::Fill => {

@@ -28,22 +28,22 @@ pub fn read(test: &str) -> Vec<Vec<String>> {
 
 /// The flags to give `llc` for one such command.
 pub fn flags<'h>(words: &[String], help: impl Fn() -> &'h Help) -> Result<Vec<String>, Unhonoured> {
-    let name_of = |word: &String| split_flag(word).map(|(name, _)| name.to_string());
-    let is_level =
-        |word: &String| name_of(word).is_some_and(|it| it.starts_with('O') && it.len() <= 2);
-    let is_ignored = |word: &String| name_of(word).is_some_and(|it| IGNORED_FLAGS.contains(&&*it));
-    let (levels, rest): (Vec<String>, _) = words
-        .iter()
-        .filter(|it| !is_ignored(it))
-        .cloned()
-        .partition(is_level);
-    let run = Run {
-        pipeline: Some("verify".into()),
-        ..Run::of_arguments(&rest)
+    let is_level = |word: &String| {
+        split_flag(word).is_some_and(|(name, _)| name.starts_with('O') && name.len() <= 2)
     };
-    let invocation = Invocation::of(&run, help);
-    match invocation.unhonoured.into_iter().next() {
+    let (levels, rest): (Vec<String>, Vec<String>) = words.iter().cloned().partition(is_level);
+    let Invocation {
+        flags, unhonoured, ..
+    } = Invocation::of_flags(Run::of_arguments(&rest), help);
+    let is_ignored =
+        |flag: &str| split_flag(flag).is_some_and(|(name, _)| IGNORED_FLAGS.contains(&name));
+    let mut causes = unhonoured.into_iter();
+    match causes.find(|cause| !matches!(cause, Unhonoured::Refused(flag) if is_ignored(flag))) {
         Some(cause) => Err(cause),
-        None => Ok([levels, invocation.flags].concat()),
+        None => Ok(levels
+            .into_iter()
+            .chain(flags)
+            .filter(|flag| !is_ignored(flag))
+            .collect()),
     }
 }

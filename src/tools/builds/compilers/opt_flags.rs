@@ -98,6 +98,13 @@ pub struct Invocation {
 }
 
 impl Invocation {
+    /// The same for a command that names no passes, and needs none.
+    pub fn of_flags<'h>(mut run: Run, help: impl Fn() -> &'h Help) -> Invocation {
+        // Without a pipeline, an unknown flag would be taken for a pass.
+        run.pipeline = Some("verify".into());
+        Invocation::of(&run, help)
+    }
+
     /// `help` is called only if there are flags.
     pub fn of<'h>(run: &Run, help: impl Fn() -> &'h Help) -> Invocation {
         let mut flags = Vec::new();
@@ -170,11 +177,11 @@ pub fn from_command_line<'h>(
     words: &[String],
     help: impl Fn() -> &'h Help,
 ) -> Result<Vec<String>, BadFlag> {
-    let mut run = Run::of_arguments(words);
-    if run.pipeline.replace("verify".into()).is_some() {
+    let run = Run::of_arguments(words);
+    if run.pipeline.is_some() {
         return Err(BadFlag::NotTuning(words.join(" ")));
     }
-    let invocation = Invocation::of(&run, help);
+    let invocation = Invocation::of_flags(run, help);
     match invocation.unhonoured.into_iter().next() {
         None => Ok(invocation.flags),
         Some(Unhonoured::Operand(word) | Unhonoured::Substitution(word)) => {

@@ -71,6 +71,11 @@ impl OptProgram {
         }
     }
 
+    /// Whether it is a program of the user's, and not the LLVM that rungs itself reads IR with.
+    pub fn is_external(&self) -> bool {
+        self.path.is_some()
+    }
+
     pub fn version(&self) -> &str {
         self.version.get_or_init(|| match &self.path {
             Some(path) => llvm_version(path),
@@ -146,23 +151,6 @@ impl Optimiser {
                 None => opt_command(None, "default<O2>", &[], options),
             },
         }
-    }
-
-    /// The pipeline of an `opt`.
-    pub fn pipeline(&self) -> Option<&str> {
-        match self {
-            Optimiser::Opt { pipeline, .. } => Some(pipeline),
-            Optimiser::Compiler(_) => None,
-        }
-    }
-
-    /// The same `opt` with another pipeline.
-    pub fn with_pipeline(&self, passes: &str) -> Optimiser {
-        let mut optimiser = self.clone();
-        if let Optimiser::Opt { pipeline, .. } = &mut optimiser {
-            *pipeline = passes.into();
-        }
-        optimiser
     }
 
     /// The words of a command that does the same without rungs, and lacks only its input.

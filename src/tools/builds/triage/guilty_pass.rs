@@ -1,11 +1,11 @@
 //! Narrows a miscompilation down to one pass: a pipeline with only that pass for `opt`, and a
 //! bisection for `llc`.
 
+use crate::frontend::pattern::pattern;
 use crate::tools::builds::compilers::llc::Llc;
+use crate::tools::builds::compilers::optimiser::Optimiser;
 use heck::ToKebabCase;
 use indexmap::IndexSet;
-use regex::Regex;
-use std::sync::LazyLock;
 
 /// The passes of the default pipelines whose names do not follow from those of their classes.
 const IRREGULAR_NAMES: [(&str, &str); 12] = [
@@ -23,12 +23,14 @@ const IRREGULAR_NAMES: [(&str, &str); 12] = [
     ("SimpleLoopUnswitchPass", "simple-loop-unswitch<nontrivial>"),
 ];
 
-/// An element of a pipeline with its parameters, and the `(` that follows an adaptor.
-static ELEMENT: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"[-\w]+(<[^>]*>)?\(?").expect("it is valid"));
+pattern!(
+    /// An element of a pipeline with its parameters, and the `(` that follows an adaptor.
+    ELEMENT,
+    r"[-\w]+(<[^>]*>)?\(?"
+);
 
 /// Guesses at a pipeline that has only the pass of this class, which is a part of `pipeline`.
-pub fn pipelines_of_only(class: &str, pipeline: &str) -> IndexSet<String> {
+fn pipelines_of_only(class: &str, pipeline: &str) -> IndexSet<String> {
     let elements = ELEMENT.find_iter(pipeline).map(|it| it.as_str());
     let passes = elements.filter(|it| !it.ends_with('(') && !it.starts_with("default<"));
     let irregular = IRREGULAR_NAMES.iter().filter(|(known, _)| *known == class);
@@ -39,25 +41,52 @@ pub fn pipelines_of_only(class: &str, pipeline: &str) -> IndexSet<String> {
     named.chain([words.replace('-', ""), words]).collect()
 }
 
-/// The part of `llc` that miscompiles a module, which `is_wrong` tells under any flags.
-pub fn of_llc(llc: &Llc, module: &str, is_wrong: impl Fn(&Llc) -> bool) -> String {
+/// `optimiser` with each of those pipelines.
+pub fn guesses(optimiser: &Optimiser, class: &str) -> impl Iterator<Item = Optimiser> {
+    let mut guesses = Vec::new();
+    if let Optimiser::Opt {
+        program,
+        pipeline,
+        flags,
+        time_limit,
+    } = optimiser
+    {
+        let with = |pipeline| Optimiser::Opt {
+            program: program.clone(),
+            pipeline,
+            flags: flags.clone(),
+            time_limit: *time_limit,
+        };
+        guesses.extend(pipelines_of_only(class, pipeline).into_iter().map(with));
+    }
+    guesses.into_iter()
+}
+
+/// The part of `llc` that miscompiles a module. `is_wrong` tells whether a command does, or gives
+/// `None` if that is undecided. No part is then named.
+pub fn of_llc(llc: &Llc, module: &str, is_wrong: impl Fn(&Llc) -> Option<bool>) -> Option<String> {
     let is_wrong_with = |flags: &[&str]| is_wrong(&llc.with_flags(flags));
-    let passes = Vec::from_iter(llc.optional_passes(module).into_iter().zip(1..));
-    if !passes.is_empty() && !is_wrong_with(&["-opt-bisect-limit=0"]) {
-        let first_wrong = passes.partition_point(|(_, number)| {
-            !is_wrong_with(&[&format!("-opt-bisect-limit={number}")])
-        });
-        if let Some((pass, _)) = passes.get(first_wrong) {
-            return pass.clone();
+    let passes = llc.optional_passes(module);
+    if !is_wrong_with(&["-opt-bisect-limit=0"])? {
+        let (mut right, mut wrong) = (0, passes.len());
+        while right + 1 < wrong {
+            let middle = right.midpoint(wrong);
+            if is_wrong_with(&[&format!("-opt-bisect-limit={middle}")])? {
+                wrong = middle;
+            } else {
+                right = middle;
+            }
         }
+        return passes.get(right).cloned();
     }
-    if !is_wrong_with(&["-global-isel=0"]) {
-        "GlobalISel".into()
-    } else if !is_wrong_with(&["-global-isel=0", "-fast-isel=0"]) {
-        "FastISel".into()
+    let part = if !is_wrong_with(&["-global-isel=0"])? {
+        "GlobalISel"
+    } else if !is_wrong_with(&["-global-isel=0", "-fast-isel=0"])? {
+        "FastISel"
     } else {
-        "Code generation".into()
-    }
+        "Code generation"
+    };
+    Some(part.into())
 }
 
 #[cfg(test)]

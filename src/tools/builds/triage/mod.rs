@@ -5,6 +5,8 @@ pub mod baseline;
 pub mod buckets;
 mod diagnosis;
 mod guilty_pass;
+mod langref;
 pub mod masked;
+pub mod reduction;
 pub mod reproduce;
 pub mod reproduce_llc;

@@ -1,76 +1,20 @@
-//! Makes a small pair for a bug report. Only the source is reduced, and the target is always what
-//! the pass makes of it.
+//! Makes a bug report for a function that a pass of `opt` miscompiles.
 
-use super::diagnosis::{Diagnosis, diagnose};
 use super::guilty_pass;
+use super::reduction::{explained, is_alike, reduced, run_line};
+use crate::frontend::input::items::with_target_of;
 use crate::frontend::llvm;
 use crate::ir::{Function, Pair};
 use crate::proof::Options;
 use crate::proof::verdict::Report;
-use crate::rung::evidence::Kind;
 use crate::search;
 use crate::tools::artifacts;
 use crate::tools::builds::Checker;
 use crate::tools::builds::compilers::optimiser::Optimiser;
-use crate::tools::builds::compilers::program::shell_text;
 use crate::tools::builds::record::Reproduction;
 use crate::tools::builds::trusted::changes::{self, Change};
-use crate::tools::reduce;
-use std::time::Duration;
-
-/// The time for one reduction, as a multiple of the time for one check.
-pub const CHECKS_PER_REDUCTION: u32 = 10;
-/// A reduction takes a check to last at least this long, since each step also starts a compiler.
-const SHORTEST_CHECK: Duration = Duration::from_secs(1);
-/// The time that a reproduction may take beyond its checks.
-pub const EXTRA_TIME: Duration = Duration::from_secs(30);
 
 const NAME: &str = "src";
-
-/// Whether `report` refutes a smaller source in the way that `original` does, or more plainly. So a
-/// flag that only turns a wrong value into poison is reduced away.
-pub fn is_alike(report: &Report, original: &Report) -> bool {
-    let kind = |report: &Report| report.counterexample.as_ref().map(|found| found.kind);
-    kind(report) == kind(original) || matches!(kind(report), Some(Kind::Value | Kind::Memory))
-}
-
-/// Reduces a source for as long as `miscompiled` finds something, and returns the last such find.
-/// Each call of it has `1 / share` of the time of one check.
-pub fn reduced<T>(
-    source: &Function,
-    checker: &Checker,
-    share: u32,
-    miscompiled: impl Fn(&Function, &Options) -> Option<T>,
-) -> Option<T> {
-    let mut checker = checker.clone();
-    checker.options.timeout = checker.options.timeout.max(SHORTEST_CHECK);
-    let mut smallest = miscompiled(source, &checker.options)?;
-    let budget = checker.scaled(CHECKS_PER_REDUCTION, 1).options.new_budget();
-    let brief = checker.scaled(1, share).options;
-    reduce::minimise(vec![source.clone()], |functions| {
-        let is_in_budget = budget.spend(brief.budget.unwrap_or(0) / 10).is_ok();
-        let found = is_in_budget.then(|| miscompiled(&functions[0], &brief));
-        found.flatten().map(|found| smallest = found).is_some()
-    });
-    Some(smallest)
-}
-
-/// `text` with the lines of `module` that name its target, after its leading comments.
-pub fn with_target_of(module: &str, text: &str) -> String {
-    let is_target = |line: &&str| line.starts_with("target ");
-    let mut lines = Vec::from_iter(text.split_inclusive('\n').filter(|line| !is_target(line)));
-    let start = lines
-        .iter()
-        .take_while(|line| line.starts_with(';'))
-        .count();
-    lines.splice(start..start, module.split_inclusive('\n').filter(is_target));
-    lines.concat()
-}
-
-/// The comment that gives a command as a test would.
-pub fn run_line(command: &[String]) -> String {
-    format!("; RUN: {} < %s\n", shell_text(command))
-}
 
 /// A module with only this function, if that is valid.
 fn module_of(function: &Function) -> Option<String> {
@@ -96,7 +40,7 @@ struct Miscompilation<'m> {
 
 impl Miscompilation<'_> {
     /// The function before and after the pass, if that goes wrong on `source` in the same way.
-    fn of(
+    fn recurs_on(
         &self,
         optimiser: &Optimiser,
         source: &Function,
@@ -124,48 +68,35 @@ pub fn reproduction(
     change: &Change,
     (pair, report): (&Pair, &Report),
     checker: &Checker,
-) -> Reproduction {
+) -> Option<Reproduction> {
     let options = &checker.options;
-    let wrong = Miscompilation { change, report };
-    let pipelines =
-        guilty_pass::pipelines_of_only(&change.pass, optimiser.pipeline().unwrap_or_default());
-    let mut alone = pipelines
-        .iter()
-        .map(|pipeline| optimiser.with_pipeline(pipeline));
-    let alone = alone.find(|alone| wrong.of(alone, &pair.source, options).is_some());
-    let shortest = alone.as_ref().unwrap_or(optimiser);
+    let bug = Miscompilation { change, report };
+    let only_guilty_pass = guilty_pass::guesses(optimiser, &change.pass)
+        .find(|guess| bug.recurs_on(guess, &pair.source, options).is_some());
+    let reducing = only_guilty_pass.as_ref().unwrap_or(optimiser);
     let smallest = reduced(&pair.source, checker, 10, |source, options| {
-        wrong.of(shortest, source, options)
+        bug.recurs_on(reducing, source, options)
     });
     // Among other passes, the guilty one may have been given another function than the reduced one.
-    let stands_alone = smallest.as_ref().is_some_and(|(pair, _)| {
-        alone.is_some() || wrong.of(optimiser, &pair.source, options).is_some()
+    let pair_suffices = smallest.as_ref().is_some_and(|(pair, _)| {
+        only_guilty_pass.is_some() || bug.recurs_on(optimiser, &pair.source, options).is_some()
     });
     let (pair, report) = smallest
         .as_ref()
         .map_or((pair, report), |(pair, report)| (pair, report));
-    let Some(found) = &report.counterexample else {
-        return Reproduction::default();
-    };
-    let Diagnosis { name, langref } = diagnose(pair, found);
-    let command = if stands_alone { shortest } else { optimiser }.words();
-    Reproduction {
-        before: change.before.trim_start().into(),
-        reduced: format!(
-            "; {} goes wrong.\n{}{}{}",
-            change.pass,
-            if stands_alone {
-                run_line(&command)
-            } else {
-                String::new()
-            },
-            artifacts::directives(&format!("refuted {}", found.kind), options),
-            with_target_of(&change.before, &pair.listing())
-        ),
-        command,
-        input: (!stands_alone).then(|| module.into()),
-        cause: format!("{}: {name}", change.pass),
-        langref,
-        program: artifacts::repro(pair, report, options).and_then(Result::ok),
+    let found = report.counterexample.as_ref()?;
+    let command = if pair_suffices { reducing } else { optimiser }.words();
+    let mut text = format!("; {} goes wrong.\n", change.pass);
+    if pair_suffices {
+        text += &run_line(&command);
     }
+    text += &artifacts::directives(&format!("refuted {}", found.kind), options);
+    Some(Reproduction {
+        before: change.before.trim_start().into(),
+        reduced: text + &with_target_of(&change.before, &pair.listing()),
+        command,
+        input: (!pair_suffices).then(|| module.into()),
+        program: artifacts::repro(pair, report, options).and_then(Result::ok),
+        ..explained(&change.pass, pair, found)
+    })
 }

@@ -1,14 +1,13 @@
-//! Makes a bug report for a function that `llc` miscompiles. Only the IR is reduced, and the code is always
-//! what `llc` makes of it.
+//! Makes a bug report for a function that `llc` miscompiles.
 
-use super::diagnosis::{Diagnosis, diagnose};
 use super::guilty_pass;
-use super::reproduce::{is_alike, reduced, run_line, with_target_of};
+use super::reduction::{explained, is_alike, reduced, run_line};
+use crate::frontend::input::items::with_target_of;
 use crate::frontend::input::{Case, Module};
 use crate::frontend::machine::{AgainstIr, Code};
 use crate::ir::{Function, Pair};
 use crate::proof::Options;
-use crate::proof::verdict::Report;
+use crate::proof::verdict::{Report, Verdict};
 use crate::search;
 use crate::tools::artifacts;
 use crate::tools::builds::Checker;
@@ -38,31 +37,31 @@ pub fn reproduction(
     module: &str,
     (pair, report): (&Pair, &Report),
     checker: &Checker,
-) -> Reproduction {
+) -> Option<Reproduction> {
     let text_of = |source: &Function| with_target_of(module, &module_of(source));
-    let miscompiled = |llc: &Llc, source: &Function, options: &Options| {
+    let check = |llc: &Llc, source: &Function, options: &Options| {
         let case = compiled_case(llc, &text_of(source))?;
-        let found = search::check(&case, options);
-        let pair = case.pair()?.clone();
-        is_alike(&found, report).then(|| (source.clone(), pair, found))
+        Some((case.pair()?.clone(), search::check(&case, options)))
     };
     let smallest = reduced(&pair.source, checker, 4, |source, options| {
-        miscompiled(llc, source, options)
+        let (pair, found) = check(llc, source, options)?;
+        is_alike(&found, report).then(|| (source.clone(), pair, found))
     });
     let input = smallest.is_none().then(|| module.to_string());
     let before = text_of(&pair.source);
     let (source, pair, report) =
         smallest.unwrap_or_else(|| ((*pair.source).clone(), pair.clone(), report.clone()));
-    let Some(found) = &report.counterexample else {
-        return Reproduction::default();
-    };
+    let found = report.counterexample.as_ref()?;
     let text = text_of(&source);
-    let pass = match input {
-        Some(_) => "Code generation".into(),
-        None => guilty_pass::of_llc(llc, &text, |llc| {
-            miscompiled(llc, &source, &checker.options).is_some()
-        }),
+    let is_wrong = |llc: &Llc| match check(llc, &source, &checker.options)?.1.verdict {
+        Verdict::Refuted => Some(true),
+        Verdict::Proved => Some(false),
+        _ => None,
     };
+    let pass = input
+        .is_none()
+        .then(|| guilty_pass::of_llc(llc, &text, is_wrong));
+    let pass = pass.flatten().unwrap_or_else(|| "llc".into());
     let mut notes = vec![format!("{pass} goes wrong.")];
     notes.extend(
         found
@@ -78,16 +77,14 @@ pub fn reproduction(
     let comment = notes
         .lines()
         .map(|it| format!("; {it}").trim_end().to_string() + "\n");
-    let Diagnosis { name, langref } = diagnose(&pair, found);
     let command = llc.words();
     let program = artifacts::back_end_repro(&pair, found, &checker.options, &shell_text(&command));
-    Reproduction {
+    Some(Reproduction {
         before,
         reduced: run_line(&command) + &String::from_iter(comment) + &text,
         command,
         input,
-        cause: format!("{pass}: {name}"),
-        langref,
         program: program.map(|program| with_target_of(module, &program)),
-    }
+        ..explained(&pass, &pair, found)
+    })
 }

@@ -6,6 +6,7 @@
 //! | `category` | Only a proved function passes |
 //! | `record` | A result keeps the category of its verdict, and its further findings |
 //! | `checker` | A cached result answers the same question. Joined results give the weaker one |
+//! | `loading` | The source is the user's module, whatever their `opt` prints for it |
 //! | `dumps`, `changes` | No change by a pass to a function, or to what it uses, is missed |
 //! | `chain` | Every link of a chain of passes is checked, with all that it rests on |
 //! | `reference` | A difference is cleared only if both builds refine the reference |
@@ -19,6 +20,7 @@ pub mod changes;
 pub mod check_lines;
 pub mod checker;
 mod dumps;
+pub mod loading;
 pub mod machine_code;
 pub mod record;
 pub mod reference;

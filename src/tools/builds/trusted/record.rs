@@ -67,16 +67,19 @@ impl Compilers {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Reproduction {
-    /// The module as it was before the refuted pass.
+    /// The module as it was before the refuted pass. For `llc`, the function before its reduction.
     pub before: String,
     /// The reduced pair, as a fixture.
     pub reduced: String,
-    /// The words of a command that shows it with LLVM's own tools, but for the last: the file with
-    /// `input` or, without one, with `reduced`.
+    /// The words of a command that shows it with LLVM's own tools. Its standard input is `input` or,
+    /// without one, `reduced`.
     pub command: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub input: Option<String>,
-    /// The guilty pass and the root cause in the reduced pair. The findings of one bug mostly share it.
+    /// The guilty pass.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pass: Option<String>,
+    /// That pass and the root cause in the reduced pair. The findings of one bug mostly share it.
     pub cause: String,
     /// The rule that is broken.
     pub langref: String,

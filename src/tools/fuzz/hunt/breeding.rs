@@ -7,15 +7,14 @@ use super::mutations::mutated;
 use crate::frontend::input::items::{globals_in, items, items_by_name, name_of};
 use crate::frontend::input::{self, Case};
 use crate::frontend::llvm;
+use crate::frontend::pattern::pattern;
 use crate::ir::transitive_closure;
 use crate::proof::{Linked, Options};
 use crate::runtime::budget::{Budget, MILLISECOND};
-use crate::tools::builds::BuildError;
+use crate::tools::builds::{BuildError, digest};
 use fastrand::Rng;
-use regex::Regex;
 use rustc_hash::FxHashSet;
 use std::collections::BTreeSet;
-use std::sync::LazyLock;
 
 const GENERATIONS: usize = 4;
 /// How many valid mutants a generation aims at, and how many edits it may try for them.
@@ -25,20 +24,18 @@ const MOST_TRIES: usize = 300;
 const STEPS_FOR_DEFINED_RUN: u64 = 10 * MILLISECOND;
 
 /// The name of every mutant while it is bred.
-const UNNAMED: &str = "@mutant(";
+const PLACEHOLDER: &str = "@mutant(";
 
-/// What does not tell one kind of instruction from another: names, numbers and comments.
-static PARTICULAR: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r#";.*|[%!#]?[-\w.$]+:$|[%!#][-\w.$]+|@mutant[.\d]*|"[^"]*"|-?\d+"#)
-        .expect("it is valid")
-});
-/// Debug information, which belongs to one function, and a linkage that lets a pass delete it.
-static UNCOPYABLE: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(
-        r"(?m),? !dbg !\d+|^ *#dbg_.*\n| *; preds.*| (internal|private|linkonce_odr|comdat)\b",
-    )
-    .expect("it is valid")
-});
+pattern!(
+    /// What does not tell one kind of instruction from another: names, numbers and comments.
+    NAMES_AND_NUMBERS,
+    r#";.*|[%!#]?[-\w.$]+:$|[%!#][-\w.$]+|@[-\w.$]*mutant\.\w+|"[^"]*"|-?\d+"#
+);
+pattern!(
+    /// Debug information, which belongs to one function, and a linkage that lets a pass delete it.
+    UNCOPYABLE,
+    r"(?m),? !dbg !\d+|^ *#dbg_.*\n| *; preds.*| (internal|private|linkonce_odr)\b| comdat\b(\(.*?\))?"
+);
 
 /// Returns the IR that the passes make of a module, or `None` if the compiler is a back end.
 pub type Compile<'c> = &'c dyn Fn(&str) -> Result<Option<String>, BuildError>;
@@ -51,7 +48,7 @@ const MISSED_FIXPOINT: &str = "did not reach a fixpoint";
 fn kinds(function: &str) -> BTreeSet<String> {
     function
         .lines()
-        .map(|line| PARTICULAR.replace_all(line, "").into())
+        .map(|line| NAMES_AND_NUMBERS.replace_all(line, "").into())
         .collect()
 }
 
@@ -62,12 +59,14 @@ pub struct Breeder<'n> {
     /// All of the module that the mutants need.
     context: String,
     parent: String,
+    /// What the name of each mutant starts with.
+    prefix: String,
     compile: Compile<'n>,
-    failure: Option<Failure>,
+    failure: Option<FailingModule>,
 }
 
-/// A module with one mutant, on which the compiler crashes or hangs.
-pub struct Failure {
+/// A module with as few mutants as will do, on which the compiler crashes or hangs.
+pub struct FailingModule {
     pub module: String,
     pub error: BuildError,
 }
@@ -79,17 +78,11 @@ pub struct Mutants {
 }
 
 impl<'n> Breeder<'n> {
-    /// Picks one function of a module that LLVM has printed. `None` if it has none.
-    pub fn new(listing: &str, compile: Compile<'n>, rng: &mut Rng) -> Option<Breeder<'n>> {
+    /// `function` is the definition to mutate, in a module that LLVM has printed. `None` if it cannot
+    /// be copied, as with a function whose blocks have their address taken.
+    pub fn new(listing: &str, function: &str, compile: Compile<'n>) -> Option<Breeder<'n>> {
         let is_definition = |item: &&str| item.starts_with("define ");
         let named = items_by_name(listing);
-        let function = rng.choice(
-            named
-                .values()
-                .copied()
-                .filter(is_definition)
-                .collect::<Vec<_>>(),
-        )?;
         // The function's own name is the first that it has.
         let outside = items(listing)
             .filter(|item| !is_definition(item))
@@ -100,23 +93,35 @@ impl<'n> Breeder<'n> {
         let is_needed = |item: &&str| {
             !is_definition(item) || name_of(item).is_some_and(|name| needed.contains(name))
         };
-        let copy = function.replacen(&format!("@{}(", name_of(function)?), UNNAMED, 1);
-        Some(Breeder {
+        let name = name_of(function)?;
+        let copy = function.replacen(&format!("@{name}("), PLACEHOLDER, 1);
+        let is_plain = name.starts_with(|letter: char| letter.is_alphabetic() || letter == '_');
+        let breeder = Breeder {
             context: items(listing).filter(is_needed).collect(),
             parent: UNCOPYABLE.replace_all(&copy, "").into(),
+            prefix: if is_plain {
+                format!("{name}.")
+            } else {
+                String::new()
+            },
             compile,
             failure: None,
-        })
+        };
+        breeder.is_valid(&breeder.parent).then_some(breeder)
+    }
+
+    fn is_valid(&self, mutant: &str) -> bool {
+        llvm::verify(&(self.context.clone() + mutant)).is_ok()
     }
 
     fn module_of(&self, mutants: &[String]) -> Mutants {
-        let names: Vec<String> = (0..mutants.len())
-            .map(|number| format!("mutant.{number}"))
-            .collect();
+        // A name stands for its mutant's text, so that a baseline excuses no other mutant.
+        let name = |mutant| format!("{}mutant.{:012x}", self.prefix, digest(mutant) as u64 >> 16);
+        let names = Vec::from_iter(mutants.iter().map(name));
         let functions = mutants
             .iter()
             .zip(&names)
-            .map(|(text, name)| text.replacen(UNNAMED, &format!("@{name}("), 1));
+            .map(|(text, name)| text.replacen(PLACEHOLDER, &format!("@{name}("), 1));
         Mutants {
             module: functions.fold(self.context.clone(), |module, text| module + &text),
             names,
@@ -126,7 +131,7 @@ impl<'n> Breeder<'n> {
     fn has_hung(&self) -> bool {
         matches!(
             self.failure,
-            Some(Failure {
+            Some(FailingModule {
                 error: BuildError::Hung { .. },
                 ..
             })
@@ -142,16 +147,19 @@ impl<'n> Breeder<'n> {
         let Mutants { module, names } = self.module_of(mutants);
         let result = match (self.compile)(&module) {
             Ok(result) => result,
-            Err(_) if mutants.len() > 1 => {
-                let (first, second) = mutants.split_at(mutants.len() / 2);
-                return [self.changes(first), self.changes(second)].concat();
-            }
             Err(error) => {
-                let is_fault = !error.to_string().contains(MISSED_FIXPOINT);
-                if is_fault && self.failure.is_none() || matches!(error, BuildError::Hung { .. }) {
-                    self.failure = Some(Failure { module, error });
+                let (first, second) = mutants.split_at(mutants.len() / 2);
+                let changes = match first {
+                    [] => vec![None],
+                    _ => [self.changes(first), self.changes(second)].concat(),
+                };
+                // If neither half fails, the fault needs both, or comes and goes.
+                let is_first =
+                    self.failure.is_none() && !error.to_string().contains(MISSED_FIXPOINT);
+                if is_first || matches!(error, BuildError::Hung { .. }) && !self.has_hung() {
+                    self.failure = Some(FailingModule { module, error });
                 }
-                return vec![None];
+                return changes;
             }
         };
         // An edit's own spelling must not count as a change.
@@ -197,8 +205,7 @@ impl<'n> Breeder<'n> {
         let mutants = (0..MOST_TRIES).filter_map(|_| {
             let parent = rng.choice(parents)?.clone();
             let mutant = (0..rng.u8(1..=3)).fold(parent, |text, _| mutated(&text, rng));
-            let is_wanted = tried.insert(mutant.clone())
-                && llvm::verify(&(self.context.clone() + &mutant)).is_ok();
+            let is_wanted = tried.insert(mutant.clone()) && self.is_valid(&mutant);
             is_wanted.then_some(mutant)
         });
         mutants.take(GENERATION_SIZE).collect()
@@ -207,11 +214,11 @@ impl<'n> Breeder<'n> {
     /// Up to `count` mutants that the compiler changes, those that it changes in a new way first
     /// and those that may never be defined last.
     /// With them comes one on which it fails, if there is any.
-    pub fn breed(mut self, count: usize, rng: &mut Rng) -> (Mutants, Option<Failure>) {
+    pub fn breed(mut self, count: usize, rng: &mut Rng) -> (Mutants, Option<FailingModule>) {
         let mut parents = vec![self.parent.clone()];
         let mut tried = FxHashSet::from_iter(parents.clone());
         let mut known: FxHashSet<Change> = self.changes(&parents).into_iter().flatten().collect();
-        let (mut familiar, mut doubtful) = (Vec::new(), Vec::new());
+        let (mut seen_change, mut last_resort) = (Vec::new(), Vec::new());
         // If the compiler fails on the function itself, it will on most of its mutants.
         let generations = if self.failure.is_some() {
             0
@@ -223,22 +230,22 @@ impl<'n> Breeder<'n> {
             for (change, mutant) in self.changes(&mutants).into_iter().zip(mutants) {
                 match change.map(|change| known.insert(change)) {
                     Some(true) if self.is_defined(&mutant) => parents.push(mutant),
-                    Some(true) => doubtful.push(mutant),
-                    Some(false) => familiar.push(mutant),
+                    Some(true) => last_resort.push(mutant),
+                    Some(false) => seen_change.push(mutant),
                     None => {}
                 }
             }
         }
         let mut chosen = parents.split_off(1);
         rng.shuffle(&mut chosen);
-        for mutant in familiar {
+        for mutant in seen_change {
             if chosen.len() < count && self.is_defined(&mutant) {
                 chosen.push(mutant);
             } else {
-                doubtful.push(mutant);
+                last_resort.push(mutant);
             }
         }
-        chosen.extend(doubtful);
+        chosen.extend(last_resort);
         chosen.truncate(count);
         (self.module_of(&chosen), self.failure)
     }
@@ -262,7 +269,7 @@ mod tests {
         let mut first_has_xor = 0;
         for seed in 0..5 {
             let mut rng = Rng::with_seed(seed);
-            let breeder = Breeder::new(listing, &compile, &mut rng).unwrap();
+            let breeder = Breeder::new(listing, listing, &compile).unwrap();
             let (bred, _) = breeder.breed(30, &mut rng);
             let mutants: Vec<&str> = items(&bred.module).collect();
             assert_eq!(mutants.len(), 30);

@@ -9,20 +9,25 @@ mod breeding;
 mod mutations;
 mod round;
 
+use crate::frontend::llvm;
+use crate::ir::quoted;
 use crate::tools::builds::compilers::llc::Llc;
 use crate::tools::builds::compilers::opt_flags::Help;
 use crate::tools::builds::compilers::optimiser::OptProgram;
+use crate::tools::builds::compilers::program::BadCommand;
 use crate::tools::builds::compilers::{llc_lines, run_lines};
 use crate::tools::builds::origin::Origin;
 use crate::tools::builds::sharded_run::{Job, OpenedModule, Subject};
 use crate::tools::builds::{BuildError, Checker, Record, digest};
 use fastrand::Rng;
-use round::{Round, Seed};
+use round::{Round, RoundInput};
 use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 const MUTANTS_PER_ROUND: u64 = 16;
+/// The greatest count, which is weeks of work for a core. Each round has a name from the start.
+pub const MOST_MUTANTS: u64 = 50_000_000;
 
 /// The optimiser that is put to the test.
 pub struct Passes {
@@ -46,19 +51,58 @@ pub enum Compiler {
     Passes(Passes),
     BackEnd(BackEnd),
     /// The back end for a test that runs only `llc`, and else the passes.
-    OfRunLines(Passes, BackEnd),
+    OfRunLines(Passes, Result<BackEnd, BadCommand>),
 }
 
 pub struct Hunt {
     /// The files to mutate, each with its name. The rounds take them in turn.
-    pub files: Vec<(String, Origin)>,
-    pub compiler: Compiler,
-    pub seed: u64,
+    files: Vec<(String, Origin)>,
+    /// The functions to mutate. If there are none, any is.
+    functions: Vec<String>,
+    compiler: Compiler,
+    seed: u64,
     /// The most mutants to check.
-    pub count: u64,
+    count: u64,
+}
+
+/// Whether a file may define the function. Bitcode would have to be parsed to tell.
+pub fn may_define(origin: &Origin, function: &str) -> bool {
+    let Ok(content) = origin.clean_content() else {
+        return true;
+    };
+    let header = format!("@{}(", quoted(function));
+    let defines = |line: &str| line.trim_start().starts_with("define") && line.contains(&header);
+    llvm::is_bitcode(&content) || String::from_utf8_lossy(&content).lines().any(defines)
 }
 
 impl Hunt {
+    /// The seed also orders the files, since a short run does not reach them all.
+    pub fn new(
+        mut files: Vec<(String, Origin)>,
+        functions: Vec<String>,
+        compiler: Compiler,
+        seed: u64,
+        count: u64,
+    ) -> Hunt {
+        files.retain(|(_, origin)| {
+            functions.is_empty() || functions.iter().any(|name| may_define(origin, name))
+        });
+        Rng::with_seed(seed).shuffle(&mut files);
+        // A file that cannot be read comes first, so that its error is reported.
+        files.sort_by_cached_key(|(_, origin)| origin.content().is_ok());
+        Hunt {
+            files,
+            functions,
+            compiler,
+            seed,
+            count,
+        }
+    }
+
+    fn rounds(&self) -> usize {
+        self.count.div_ceil(MUTANTS_PER_ROUND) as usize
+    }
+
     fn file_of(&self, round: usize) -> &(String, Origin) {
         &self.files[round % self.files.len()]
     }
@@ -73,11 +117,20 @@ impl Subject for Hunt {
         let rounds = if self.files.is_empty() {
             0
         } else {
-            self.count.div_ceil(MUTANTS_PER_ROUND)
+            self.rounds()
         };
-        (0..rounds as usize)
+        (0..rounds)
             .map(|round| format!("{} (round {round})", self.file_of(round).0))
             .collect()
+    }
+
+    fn input_count(&self) -> usize {
+        self.files.len()
+    }
+
+    fn note(&self) -> Option<String> {
+        let (rounds, files) = (self.rounds(), self.files.len());
+        (rounds < files).then(|| format!("this --count reaches {rounds} of {files} files, at {MUTANTS_PER_ROUND} mutants each"))
     }
 
     fn exclude(&mut self, mut is_excluded: impl FnMut(&Path) -> bool) {
@@ -88,26 +141,36 @@ impl Subject for Hunt {
         let (file, origin) = self.file_of(round);
         let content = origin.clean_content()?;
         let left = self.count - round as u64 * MUTANTS_PER_ROUND;
-        let seed = Seed {
+        let input = RoundInput {
             file,
             content: &content,
             test: &String::from_utf8_lossy(&content),
+            functions: &self.functions,
             count: left.min(MUTANTS_PER_ROUND) as usize,
             rng: Rng::with_seed(digest(&(self.seed, round as u64)) as u64),
         };
         let runs_only_llc =
-            run_lines::read(seed.test).is_empty() && !llc_lines::read(seed.test).is_empty();
+            run_lines::read(input.test).is_empty() && !llc_lines::read(input.test).is_empty();
         match &self.compiler {
-            Compiler::BackEnd(back_end) => seed.through_llc(back_end),
-            Compiler::OfRunLines(_, back_end) if runs_only_llc => seed.through_llc(back_end),
-            Compiler::Passes(passes) | Compiler::OfRunLines(passes, _) => seed.through_opt(passes),
+            Compiler::BackEnd(back_end) => input.through_llc(back_end),
+            Compiler::OfRunLines(_, Ok(back_end)) if runs_only_llc => input.through_llc(back_end),
+            Compiler::OfRunLines(_, Err(missing)) if runs_only_llc => Err(BuildError::Program {
+                file: file.clone(),
+                program: "llc".into(),
+                message: missing.to_string(),
+                details: Vec::new(),
+            }),
+            Compiler::Passes(passes) | Compiler::OfRunLines(passes, _) => input.through_opt(passes),
         }
     }
 
     fn check(&self, round: &Round, job: &Job, checker: &Checker) -> Result<Record, BuildError> {
-        Ok(Record {
-            is_mutant: true,
-            ..round.check(job, checker)?
-        })
+        let mut record = round.check(job, checker)?;
+        record.is_mutant = true;
+        // For `llc`, only the bug report has found the pass.
+        if let Some(pass) = record.reproduction.as_ref().and_then(|it| it.pass.clone()) {
+            record.pass = Some(pass);
+        }
+        Ok(record)
     }
 }

@@ -3,9 +3,9 @@
 //! They work on text so that all else in a user's function survives, whether or not rungs models
 //! it. An edit may give invalid IR, which the caller drops.
 
+use crate::frontend::pattern::pattern;
 use fastrand::Rng;
 use regex::{Captures, Regex};
-use std::sync::LazyLock;
 
 /// Words that may stand for each other: operations, predicates, intrinsics and attributes.
 const ALTERNATIVES: [&str; 22] = [
@@ -87,23 +87,30 @@ const FUNCTION_ATTRIBUTES: [&str; 7] = [
 
 const WIDTHS: [u32; 11] = [1, 3, 8, 8, 16, 16, 24, 32, 33, 64, 128];
 
-fn pattern(text: &str) -> Regex {
-    Regex::new(text).expect("it is valid")
-}
-
-/// A local's name, which no edit of a word may touch, or else a word.
-static WORD: LazyLock<Regex> = LazyLock::new(|| pattern(r"%[-\w.$]+|[-\w.$]+:$|[a-z]\w*"));
-/// An integer operand, with the last width before it on its line.
-static INTEGER: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"(?:\bi\d+|,|\[|\() ?(-?\d+)(?:[,)>]| \]| to |$)"));
-static WIDTH: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?:\b|\.v\d+)i(\d+)\b"));
-static LANES: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?:<|\.v)(\d+)(?: x |[if]\d)"));
-static ALIGNMENT: LazyLock<Regex> = LazyLock::new(|| pattern(r"\balign (\d+)"));
-static FLOAT: LazyLock<Regex> = LazyLock::new(|| pattern(r"-?\d\.\d+e[-+]\d+"));
-/// A value of integer type, with that type before it.
-static TYPED: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"(<\d+ x i\d+>|\bi\d+)(?: noundef)? (%[-\w.$]+)"));
-static LOCAL: LazyLock<Regex> = LazyLock::new(|| pattern(r"%[-\w.$]+"));
+pattern!(
+    /// A local's name, which no edit of a word may touch, or else a word.
+    WORD,
+    r"%[-\w.$]+|[-\w.$]+:$|[a-z]\w*"
+);
+pattern!(
+    /// An integer operand, with the last width before it on its line.
+    INTEGER,
+    r"(?:[ (<]i\d+|,|\[|\() ?(-?\d+)(?:[,)>]| \]| to |$)"
+);
+pattern!(
+    /// The width of an integer type, or else a name or a label, which may look like one.
+    WIDTH,
+    r"(?m)%[-\w.$]+|^[-\w.$]+:|(?:\b|\.v\d+)i(\d+)\b"
+);
+pattern!(LANES, r"(?:<|\.v)(\d+)(?: x |[if]\d)");
+pattern!(ALIGNMENT, r"\balign (\d+)");
+pattern!(FLOAT, r"-?\d\.\d+e[-+]\d+");
+pattern!(
+    /// A value of integer type, with that type before it.
+    TYPED,
+    r"[ (](<\d+ x i\d+>|i\d+)(?: noundef)? (%[-\w.$]+)"
+);
+pattern!(LOCAL, r"%[-\w.$]+");
 
 /// Whether a local's name is an operand, given what comes before it on its line.
 fn is_use(before: &str) -> bool {
@@ -139,7 +146,8 @@ impl Mutator<'_> {
     /// This also changes trip counts, starts and steps, and the sizes of copies.
     fn constant(&mut self) {
         self.edit(&INTEGER, |old, before, rng| {
-            let width: u32 = WIDTH.captures_iter(before).last()?[1].parse().ok()?;
+            let widths = WIDTH.captures_iter(before).filter_map(|found| found.get(1));
+            let width: u32 = widths.last()?.as_str().parse().ok()?;
             let spare = 128u32.checked_sub(width).filter(|_| width > 1)?;
             let old: i128 = old.parse().ok()?;
             let power = 1i128 << rng.u32(..width);
@@ -211,11 +219,12 @@ impl Mutator<'_> {
     }
 
     /// Changes one width or one count of lanes wherever it stands, and in the names of intrinsics.
-    fn change_throughout(&mut self, pattern: &Regex, new: u32) {
+    fn change_throughout(&mut self, pattern: &Regex, choices: &[u32]) {
+        let new = choices[self.rng.usize(..choices.len())];
         let text = self.lines.join("\n");
         let olds = pattern
             .captures_iter(&text)
-            .map(|found| found[1].to_string());
+            .filter_map(|found| Some(found.get(1)?.as_str().to_string()));
         let Some(old) = self
             .rng
             .choice(olds.filter(|old| old != "1").collect::<Vec<_>>())
@@ -320,29 +329,39 @@ impl Mutator<'_> {
     }
 }
 
+type Edit = fn(&mut Mutator<'_>);
+
+/// Each kind of edit, with its weight.
+const EDITS: [(usize, Edit); 13] = [
+    (4, |it| it.constant()),
+    (3, |it| it.word()),
+    (3, |it| it.add_flag()),
+    (1, |it| it.drop_flag()),
+    (1, |it| it.function_attribute()),
+    (1, |it| it.alignment()),
+    (1, |it| it.change_throughout(&WIDTH, &WIDTHS)),
+    (1, |it| {
+        it.change_throughout(&LANES, &[1, 2, 3, 4, 5, 6, 7, 8])
+    }),
+    (3, |it| it.operand()),
+    (1, |it| it.constant_operand()),
+    (1, |it| it.float()),
+    (3, |it| _ = it.new_instruction()),
+    (3, |it| it.order()),
+];
+
 /// The function after one edit, which may happen to change nothing.
 pub fn mutated(function: &str, rng: &mut Rng) -> String {
-    let choice = rng.u8(..26);
-    let (width, lanes) = (WIDTHS[rng.usize(..WIDTHS.len())], rng.u32(1..=8));
+    let edits = EDITS
+        .iter()
+        .flat_map(|(weight, edit)| std::iter::repeat_n(edit, *weight));
+    let edits = Vec::from_iter(edits);
+    let edit = edits[rng.usize(..edits.len())];
     let mut mutator = Mutator {
         lines: function.lines().map(String::from).collect(),
         rng,
     };
-    match choice {
-        0..4 => mutator.constant(),
-        4..7 => mutator.word(),
-        7..10 => mutator.add_flag(),
-        10 => mutator.drop_flag(),
-        11 => mutator.function_attribute(),
-        12 => mutator.alignment(),
-        13 => mutator.change_throughout(&WIDTH, width),
-        14 => mutator.change_throughout(&LANES, lanes),
-        15..18 => mutator.operand(),
-        18 => mutator.constant_operand(),
-        19 => mutator.float(),
-        20..23 => _ = mutator.new_instruction(),
-        _ => mutator.order(),
-    }
+    edit(&mut mutator);
     mutator
         .lines
         .iter()
@@ -353,6 +372,16 @@ pub fn mutated(function: &str, rng: &mut Rng) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_name_is_not_taken_for_a_type() {
+        let function =
+            "define i32 @f(i32 %i2) {\nentry:\n  %i3 = udiv i32 %i2, 1000\n  ret i32 %i3\n}\n";
+        let mut rng = Rng::with_seed(1);
+        let mutants: Vec<String> = (0..2000).map(|_| mutated(function, &mut rng)).collect();
+        assert!(mutants.contains(&function.replace("1000", "999")));
+        assert!(mutants.iter().all(|it| !it.contains("%i8")));
+    }
 
     #[test]
     fn each_kind_of_edit_occurs() {

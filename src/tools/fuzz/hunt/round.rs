@@ -1,9 +1,12 @@
 //! One round of a hunt: breeds the mutants of a function, and opens them as `opt` or `llc` would.
 
-use super::breeding::{Breeder, Compile, Failure, Mutants};
+use super::breeding::{Breeder, Compile, FailingModule, Mutants};
 use super::{BackEnd, Passes};
+use crate::frontend::input::items::{items, name_of};
 use crate::frontend::input::{self, Case};
 use crate::frontend::llvm;
+use crate::frontend::pattern::pattern;
+use crate::ir::quoted;
 use crate::proof::{self, verdict::Verdict};
 use crate::tools::builds::compilers::{llc_lines, run_lines};
 use crate::tools::builds::diff::{self, Diff};
@@ -13,28 +16,30 @@ use crate::tools::builds::record::{Compilers, Reproduction};
 use crate::tools::builds::sharded_run::{Job, OpenedModule, Subject};
 use crate::tools::builds::{BuildError, Checker, Record, digest, units};
 use fastrand::Rng;
-use regex::Regex;
-use std::sync::LazyLock;
 
 /// The name of the result for a mutant on which the compiler fails.
 const FAILED: &str = "mutant.failed";
 
-/// What ties a module to one target.
-static TARGET: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r#"(?m)^target .*|"(target-cpu|target-features|tune-cpu)"="[^"]*""#)
-        .expect("it is valid")
-});
-/// What differs between the messages for one crash: the rest from the first name or address on,
-/// and numbers.
-static PARTICULAR: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"[:,]? *(%|\b0x|\bt\d|@?mutant\.).*|\d+").expect("it is valid"));
+pattern!(
+    /// What ties a module to one target.
+    TARGET,
+    r#"(?m)^target .*|"(target-cpu|target-features|tune-cpu)"="[^"]*""#
+);
+pattern!(
+    /// What differs between the messages for one crash: the rest from the first name or address on,
+    /// and numbers.
+    CRASH_DETAILS,
+    r"[:,]? *(%|\b0x|\bt\d|\S*mutant\.).*|\d+"
+);
 
 /// A file, as one round starts from it.
-pub struct Seed<'s> {
+pub struct RoundInput<'s> {
     pub file: &'s str,
     pub content: &'s [u8],
     /// The content as text, for its `RUN:` lines.
     pub test: &'s str,
+    /// The functions that may be mutated. If there are none, all may.
+    pub functions: &'s [String],
     /// The most mutants to check.
     pub count: usize,
     pub rng: Rng,
@@ -57,13 +62,13 @@ fn only_module(name: &str, text: impl Into<Vec<u8>>) -> Vec<(String, Origin)> {
     vec![(name.into(), Origin::Held(name.into(), text.into().into()))]
 }
 
-fn failure_record(case: &Case, failure: Failure, command: Vec<String>) -> Record {
+fn failure_record(case: &Case, failure: FailingModule, command: Vec<String>) -> Record {
     let cause = match &failure.error {
         BuildError::Hung { .. } => "the compiler hangs".into(),
         BuildError::Program { message, .. } => {
             format!(
                 "the compiler fails: {}",
-                PARTICULAR.replace_all(message, "")
+                CRASH_DETAILS.replace_all(message, "")
             )
         }
         BuildError::Input(_) => "the compiler makes invalid IR".into(),
@@ -80,7 +85,7 @@ fn failure_record(case: &Case, failure: Failure, command: Vec<String>) -> Record
     }
 }
 
-impl Seed<'_> {
+impl RoundInput<'_> {
     /// `open` opens a module of mutants. `command` is the one that `compile` stands for.
     fn round(
         &mut self,
@@ -89,10 +94,21 @@ impl Seed<'_> {
         open: impl FnOnce(String) -> Result<OpenedModule<Opened>, BuildError>,
     ) -> Result<OpenedModule<Round>, BuildError> {
         // Instructions that are only numbered could not change places.
-        let named = llvm::optimise(module, "instnamer").ok();
-        let breeder = named.and_then(|it| Breeder::new(&it.module.text, compile, &mut self.rng));
-        let breeder = breeder.ok_or(BuildError::NoFunction {
-            file: self.file.into(),
+        let named = llvm::optimise(module, "instnamer").map(|it| it.module.text.clone());
+        let listing = named.unwrap_or_default();
+        let file = self.file.to_string();
+        let is_wanted = |item: &&str| {
+            let is_named = |name: &String| name_of(item) == Some(&quoted(name));
+            item.starts_with("define ")
+                && (self.functions.is_empty() || self.functions.iter().any(is_named))
+        };
+        let function = self
+            .rng
+            .choice(Vec::from_iter(items(&listing).filter(is_wanted)));
+        let function = function.ok_or(BuildError::NoFunction { file: file.clone() })?;
+        let breeder = Breeder::new(&listing, function, compile).ok_or(BuildError::Uncopyable {
+            file,
+            function: name_of(function).unwrap_or_default().into(),
         })?;
         let (Mutants { module, names }, failure) = breeder.breed(self.count, &mut self.rng);
         let mut round = OpenedModule {
@@ -110,11 +126,7 @@ impl Seed<'_> {
         };
         if !names.is_empty() {
             let opened = open(module)?;
-            // A result without a name is about the whole module.
-            let is_wanted = |case: &Case| case.name.is_empty() || names.contains(&case.name);
-            let wanted = input::with_premises(opened.jobs.iter().map(|job| &job.case), is_wanted);
             round.jobs = opened.jobs;
-            round.jobs.retain(|job| wanted.contains(&job.case.name));
             round.state.opened = Some(opened.state);
             round.digest ^= opened.digest;
             round.compilers = opened.compilers;

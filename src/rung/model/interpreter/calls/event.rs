@@ -37,7 +37,7 @@ impl Interpreter<'_> {
             && let Some(from) = pointers.last()
         {
             let size = Access::default().size_of(&function.values[id].ty);
-            self.history.volatile_loads.push((from.pointer, size));
+            self.history.volatile_loads.push((id, from.pointer, size));
         }
         if !callee
             .facts
