@@ -184,6 +184,10 @@ impl Interpreter<'_> {
         // The padding between the pieces becomes undef.
         let mut bytes = vec![Byte::Undef; size as usize];
         for piece in pieces {
+            // The source may as well pad with zeros, so it allows a target that does.
+            if !self.padding(&piece).is_zero() {
+                self.approximate_if_source();
+            }
             let start = piece.offset as usize;
             bytes.splice(
                 start..start + piece.size() as usize,

@@ -165,6 +165,10 @@ impl Interpreter<'_> {
         stated: Option<StatedLayout<'_>>,
     ) -> Result<Option<Pointer>, Halt> {
         if family != Family::Rust && pointer.address == 0 {
+            // LLVM takes it to free the object that the pointer is based on, wherever it points.
+            if pointer.object != 0 {
+                self.approximate();
+            }
             return Ok(None);
         }
         let range = self.heap().extent(pointer.object, space);

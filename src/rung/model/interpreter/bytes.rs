@@ -153,7 +153,7 @@ impl Interpreter<'_> {
     }
 
     /// The bits that fill the last byte of a type such as `i20`. The environment chooses them.
-    fn padding(&self, piece: &Piece<'_>) -> UBig {
+    pub(super) fn padding(&self, piece: &Piece<'_>) -> UBig {
         let spare = 8 * piece.size() - u64::from(piece.bits());
         if spare == 0 {
             UBig::ZERO

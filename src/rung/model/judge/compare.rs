@@ -9,7 +9,7 @@ use super::claims;
 use super::difference::{Difference, Refinement};
 use crate::ir::{FnAttributes, Pointer, Type};
 use crate::rung::model::memory::{
-    Byte, Memory, Object, ObjectId, Reach, SharedEnvironment, is_local,
+    Byte, Memory, Object, ObjectId, Placement, Reach, SharedEnvironment, is_local,
 };
 use crate::rung::model::run::{CallEvent, Effects, Ending, Run};
 use crate::rung::model::value::Set;
@@ -50,7 +50,9 @@ pub fn compare(env: &SharedEnvironment<'_>, src_run: &Run, tgt_run: &Run) -> Opt
         let proves_nothing = |run: &Effects| run.has_excluded_objects || run.has_initialising_call;
         proves_nothing(src) || proves_nothing(tgt) || comparison.has_skipped.get()
     } else {
-        comparison.exclusions_differ() || comparison.allocations_may_be_mismatched()
+        comparison.exclusions_differ()
+            || comparison.allocations_may_be_mismatched()
+            || comparison.has_global_at_null()
     };
     let rests_on_atomic = tgt.has_atomic || src.has_atomic && !is_target_undefined;
     let is_approximate = src.is_approximate || tgt.is_approximate || env.is_inconsistent();
@@ -66,6 +68,20 @@ impl Comparison<'_, '_> {
     fn exclusions_differ(&self) -> bool {
         let mut events = self.src.events.iter().zip(&self.tgt.events);
         events.any(|(src, tgt)| src.excluded != tgt.excluded)
+    }
+
+    /// Where null is valid the LangRef lets a global lie there, but LLVM takes none to.
+    fn has_global_at_null(&self) -> bool {
+        let is_at_null = |(object, placement): (ObjectId, Placement)| {
+            placement.range.start == 0
+                && self
+                    .env
+                    .objects
+                    .global(object)
+                    .is_some_and(|it| !it.may_be_null)
+        };
+        self.env.pair.source.platform.is_null_valid
+            && self.env.placements().into_iter().any(is_at_null)
     }
 
     /// Which allocations match is a guess. Two that were not matched may really be the same one,
@@ -211,7 +227,7 @@ impl Comparison<'_, '_> {
         if src == tgt {
             return false;
         }
-        if is_local(src) && tgt != 0 {
+        if is_local(src) && (tgt != 0 || self.env.pair.source.platform.is_null_valid) {
             return true;
         }
         let (Some(src), Some(tgt)) = (self.env.objects.global(src), self.env.objects.global(tgt))

@@ -25,11 +25,13 @@ pub enum Diagnosis {
     },
     /// The target computes something else in place of these.
     Rewritten(BTreeSet<Operation>),
+    /// The target has these, which the source lacks, in place of plumbing.
+    Introduced(BTreeSet<Operation>),
 }
 
 /// The operations that the compiler has rewritten: those that it has removed or, failing that,
 /// brought in, or else all. Plumbing counts only if there is nothing else.
-fn rewritten(pair: &Pair) -> BTreeSet<Operation> {
+fn rewritten(pair: &Pair) -> Diagnosis {
     let operations_of = |function: &Function| {
         let instructions = function
             .instructions()
@@ -53,7 +55,12 @@ fn rewritten(pair: &Pair) -> BTreeSet<Operation> {
         .into_iter()
         .chain(candidates)
         .find(|it| !it.is_empty());
-    first.into_iter().flatten().cloned().collect()
+    let operations = BTreeSet::from_iter(first.into_iter().flatten().cloned());
+    if operations.iter().any(|it| !source.contains(it)) {
+        Diagnosis::Introduced(operations)
+    } else {
+        Diagnosis::Rewritten(operations)
+    }
 }
 
 fn broken_rule(pair: &Pair, found: &Counterexample) -> Option<Diagnosis> {
@@ -78,13 +85,16 @@ fn broken_rule(pair: &Pair, found: &Counterexample) -> Option<Diagnosis> {
 impl Diagnosis {
     /// `found` refutes `pair`.
     pub fn of(pair: &Pair, found: &Counterexample) -> Diagnosis {
-        broken_rule(pair, found).unwrap_or_else(|| Diagnosis::Rewritten(rewritten(pair)))
+        broken_rule(pair, found).unwrap_or_else(|| rewritten(pair))
     }
 }
 
 /// Such as `nsw at add`, `noundef` or `mul, sub`.
 impl fmt::Display for Diagnosis {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let list = |operations: &BTreeSet<Operation>| {
+            Vec::from_iter(operations.iter().map(Operation::to_string)).join(", ")
+        };
         match self {
             Diagnosis::BrokenRule {
                 rule, at: Some(at), ..
@@ -93,8 +103,8 @@ impl fmt::Display for Diagnosis {
             Diagnosis::Rewritten(operations) if operations.is_empty() => {
                 out.write_str("control flow")
             }
-            Diagnosis::Rewritten(operations) => out
-                .write_str(&Vec::from_iter(operations.iter().map(Operation::to_string)).join(", ")),
+            Diagnosis::Rewritten(operations) => out.write_str(&list(operations)),
+            Diagnosis::Introduced(operations) => write!(out, "new {}", list(operations)),
         }
     }
 }

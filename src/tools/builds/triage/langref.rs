@@ -65,7 +65,9 @@ pub fn citation(kind: Kind, diagnosis: &Diagnosis) -> String {
             let title = section_of_rule(rule).map(|title| format!("\"{title}\""));
             Vec::from_iter(title.or(at.as_ref().map(section_of)))
         }
-        Diagnosis::Rewritten(operations) => operations.iter().map(section_of).collect(),
+        Diagnosis::Rewritten(operations) | Diagnosis::Introduced(operations) => {
+            operations.iter().map(section_of).collect()
+        }
     };
     if !sections.is_empty() {
         text += &format!(". See {}", sections.join(", "));

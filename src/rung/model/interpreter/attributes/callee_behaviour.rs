@@ -8,6 +8,25 @@
 
 use super::claims::CallClaims;
 use crate::ir::{FnAttributes, Reason};
+use crate::rung::model::interpreter::history::PointerArgument;
+use crate::rung::model::memory::is_local;
+
+/// Whether the target adds `nosync` to a callee that reaches only objects of this function. It is
+/// not known whether another thread can see those.
+pub(super) fn synchronises_at_most_privately(
+    call: &CallClaims<'_>,
+    pointers: &[PointerArgument],
+) -> bool {
+    let only_arguments =
+        FnAttributes::MEMORY - FnAttributes::READS_NO_ARGUMENT - FnAttributes::WRITES_NO_ARGUMENT;
+    let facts = call.facts.fn_attributes;
+    call.added.contains(FnAttributes::NOSYNC)
+        && facts.contains(only_arguments)
+        && !facts.contains(FnAttributes::CONVERGENT)
+        && pointers
+            .iter()
+            .all(|argument| is_local(argument.pointer.object))
+}
 
 pub(super) fn violated_by_callee(call: &CallClaims<'_>) -> Option<Reason> {
     let adds = |attribute: FnAttributes| call.added.contains(attribute);

@@ -81,8 +81,8 @@ use super::history::PointerArgument;
 use super::{Ending, Halt, Interpreter, Value};
 use crate::ir::analysis::Implies;
 use crate::ir::{
-    AddressSpace, Attributes, Call, CallForm, Function, Pair, Pointer, PointerAttributes, Reason,
-    Type, Usage, ValueId,
+    AddressSpace, Attributes, Call, CallForm, FnAttributes, Function, Pair, Pointer,
+    PointerAttributes, Reason, Type, Usage, ValueId,
 };
 use crate::rung::model::run::AccessRecord;
 use claims::{ArgumentClaims, CallClaims};
@@ -222,8 +222,12 @@ impl Interpreter<'_> {
             return Ok(());
         }
         let pair = self.env().pair;
-        let claims = CallClaims::new(pair, id, call);
+        let mut claims = CallClaims::new(pair, id, call);
         let mut cause = tbaa::violated_by_callee(pair, call, &claims, pointers);
+        if callee_behaviour::synchronises_at_most_privately(&claims, pointers) {
+            claims.added -= FnAttributes::NOSYNC;
+            self.approximate();
+        }
         if claims.is_callee_arbitrary {
             cause = cause
                 .or_else(|| memory::violated_by_callee(&claims))
@@ -300,6 +304,9 @@ impl Interpreter<'_> {
             let required =
                 self.usage_of(pointer) & (Usage::CAPTURES_NONE | Usage::NO_READ | Usage::NO_WRITE);
             may_violate |= !allowed.contains(required);
+            // No callee can both return an argument and not capture it.
+            may_violate |=
+                facts.returns == Some(index) && allowed.intersects(Usage::RETURNS_NO_PROVENANCE);
             may_violate |= self.has_unmodelled_capture(pointer, allowed);
             may_violate |= call.is_volatile_store()
                 && (self.is_readonly(pointer) || self.memory_forbids(pointer, true));
