@@ -52,9 +52,9 @@ impl Llc {
     }
 
     /// The same command with more flags, which override the earlier ones.
-    pub fn with_flags(&self, flags: &[&str]) -> Llc {
+    pub fn with_flags(&self, flags: &[impl ToString]) -> Llc {
         let mut llc = self.clone();
-        llc.flags.extend(flags.iter().map(|flag| flag.to_string()));
+        llc.flags.extend(flags.iter().map(ToString::to_string));
         llc
     }
 

@@ -1,7 +1,7 @@
 //! A program that runs LLVM's passes: a user's `opt` or compiler, or the LLVM inside rungs.
 
 use super::compiler::Compiler;
-use super::opt_flags::Help;
+use super::opt_flags::{Help, override_with};
 use super::program::{llvm_version, output_of};
 use crate::frontend::llvm;
 use crate::rung::process::Output;
@@ -151,6 +151,15 @@ impl Optimiser {
                 None => opt_command(None, "default<O2>", &[], options),
             },
         }
+    }
+
+    /// The same `opt`, with flags that replace those of the same name.
+    pub fn with_flags(&self, extra: &[String]) -> Optimiser {
+        let mut optimiser = self.clone();
+        if let Optimiser::Opt { flags, .. } = &mut optimiser {
+            override_with(flags, extra);
+        }
+        optimiser
     }
 
     /// The words of a command that does the same without rungs, and lacks only its input.

@@ -48,6 +48,16 @@ pub fn reduced<T>(
     Some(smallest)
 }
 
+/// The flags that stand for a function's processor and features, since a printed function lacks them.
+pub fn processor_flags(function: &Function) -> Vec<String> {
+    let flag = |(key, flag): (&str, &str)| {
+        let value = function.string_attribute(key).filter(|it| !it.is_empty())?;
+        Some(format!("{flag}={value}"))
+    };
+    let keys = [("target-cpu", "-mcpu"), ("target-features", "-mattr")];
+    keys.into_iter().filter_map(flag).collect()
+}
+
 /// The comment that gives a command as a test would.
 pub fn run_line(command: &[String]) -> String {
     format!("; RUN: {} < %s\n", shell_text(command))

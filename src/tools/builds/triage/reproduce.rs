@@ -1,7 +1,7 @@
 //! Makes a bug report for a function that a pass of `opt` miscompiles.
 
 use super::guilty_pass;
-use super::reduction::{explained, is_alike, reduced, run_line};
+use super::reduction::{explained, is_alike, processor_flags, reduced, run_line};
 use crate::frontend::input::items::with_target_of;
 use crate::frontend::llvm;
 use crate::ir::{Function, Pair};
@@ -71,15 +71,16 @@ pub fn reproduction(
 ) -> Option<Reproduction> {
     let options = &checker.options;
     let bug = Miscompilation { change, report };
-    let only_guilty_pass = guilty_pass::guesses(optimiser, &change.pass)
+    let all_passes = optimiser.with_flags(&processor_flags(&pair.source));
+    let only_guilty_pass = guilty_pass::guesses(&all_passes, &change.pass)
         .find(|guess| bug.recurs_on(guess, &pair.source, options).is_some());
-    let reducing = only_guilty_pass.as_ref().unwrap_or(optimiser);
+    let reducing = only_guilty_pass.as_ref().unwrap_or(&all_passes);
     let smallest = reduced(&pair.source, checker, 10, |source, options| {
         bug.recurs_on(reducing, source, options)
     });
     // Among other passes, the guilty one may have been given another function than the reduced one.
     let pair_suffices = smallest.as_ref().is_some_and(|(pair, _)| {
-        only_guilty_pass.is_some() || bug.recurs_on(optimiser, &pair.source, options).is_some()
+        only_guilty_pass.is_some() || bug.recurs_on(reducing, &pair.source, options).is_some()
     });
     let (pair, report) = smallest
         .as_ref()

@@ -1,7 +1,7 @@
 //! Makes a bug report for a function that `llc` miscompiles.
 
 use super::guilty_pass;
-use super::reduction::{explained, is_alike, reduced, run_line};
+use super::reduction::{explained, is_alike, processor_flags, reduced, run_line};
 use crate::frontend::input::items::with_target_of;
 use crate::frontend::input::{Case, Module};
 use crate::frontend::machine::{AgainstIr, Code};
@@ -38,6 +38,7 @@ pub fn reproduction(
     (pair, report): (&Pair, &Report),
     checker: &Checker,
 ) -> Option<Reproduction> {
+    let llc = &llc.with_flags(&processor_flags(&pair.source));
     let text_of = |source: &Function| with_target_of(module, &module_of(source));
     let check = |llc: &Llc, source: &Function, options: &Options| {
         let case = compiled_case(llc, &text_of(source))?;
