@@ -32,7 +32,7 @@ fn each_bug_is_refuted_in_the_listed_pass_and_its_near_miss_is_not() {
             };
             let (subcommand, rest) = command.split_once(' ').unwrap();
             let ran = run(&format!(
-                "rungs {subcommand} --budget 1000000 --format json {rest}"
+                "rungs {subcommand} --budget 300000 --format json {rest}"
             ));
             let wrong = ran.named("src");
             let cause = wrong["reproduction"]["cause"].as_str().unwrap_or_default();

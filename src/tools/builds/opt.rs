@@ -103,8 +103,8 @@ impl Opt {
         }
     }
 
-    /// The optimiser for one of the [`Subject::modules`], and that module as the first pass sees it.
-    /// All of its command must be honoured.
+    /// The optimiser for one of the [`Subject::modules`], and that module as the first pass sees
+    /// it. All of its command must be honoured.
     pub fn optimiser_of(&self, module: usize) -> Result<(Optimiser, String), BuildError> {
         let Unit {
             file, origin, run, ..

@@ -48,7 +48,7 @@ impl Llc {
 
     /// The words of the command, without its input.
     pub fn words(&self) -> Vec<String> {
-        [&[self.named.clone()], &self.flags[..]].concat()
+        [std::slice::from_ref(&self.named), &self.flags].concat()
     }
 
     /// The same command with more flags, which override the earlier ones.

@@ -228,7 +228,8 @@ impl Rules {
         }
     }
 
-    /// Returns the bucket of a finding, and whether it is accepted. A rule that says nothing of the root cause also accepts an undecided further finding.
+    /// Returns the bucket of a finding, and whether it is accepted. A rule that says nothing of the
+    /// root cause also accepts an undecided further finding.
     fn classify(&self, function: &Record, finding: &Record) -> (Option<String>, bool) {
         let rule = self
             .rules

@@ -27,7 +27,8 @@ const SECTIONS: [(&str, &str); 8] = [
     ),
 ];
 
-/// The section on an attribute, a kind of metadata or the like. `None` for an instruction's own rule.
+/// The section on an attribute, a kind of metadata or the like. `None` for an instruction's own
+/// rule.
 fn section_of_rule(rule: &str) -> Option<&'static str> {
     let has_rule = |(_, rules): &&(&str, &str)| rules.split(' ').any(|it| it == rule);
     SECTIONS.iter().find(has_rule).map(|(title, _)| *title)

@@ -1,5 +1,5 @@
-//! What the bug reports for `opt` and for `llc` share. Only the source is reduced, and the target is
-//! always what the compiler makes of it.
+//! What the bug reports for `opt` and for `llc` share. Only the source is reduced, and the target
+//! is always what the compiler makes of it.
 
 use super::diagnosis::Diagnosis;
 use super::langref;
@@ -48,7 +48,8 @@ pub fn reduced<T>(
     Some(smallest)
 }
 
-/// The flags that stand for a function's processor and features, since a printed function lacks them.
+/// The flags that stand for a function's processor and features, since a printed function lacks
+/// them.
 pub fn processor_flags(function: &Function) -> Vec<String> {
     let flag = |(key, flag): (&str, &str)| {
         let value = function.string_attribute(key).filter(|it| !it.is_empty())?;

@@ -1,5 +1,5 @@
-//! Checks that a user's `opt` prints a module as it was when it runs no pass. What it prints then is
-//! the source of every check, so a fault in its reader or its printer would be its own witness.
+//! Checks that a user's `opt` prints a module as it was when it runs no pass. What it prints then
+//! is the source of every check, so a fault in its reader or its printer would be its own witness.
 
 use crate::frontend::input::Module;
 use crate::frontend::input::items::{items, with_target_of};

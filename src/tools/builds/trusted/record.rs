@@ -71,8 +71,8 @@ pub struct Reproduction {
     pub before: String,
     /// The reduced pair, as a fixture.
     pub reduced: String,
-    /// The words of a command that shows it with LLVM's own tools. Its standard input is `input` or,
-    /// without one, `reduced`.
+    /// The words of a command that shows it with LLVM's own tools. Its standard input is `input`
+    /// or, without one, `reduced`.
     pub command: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub input: Option<String>,

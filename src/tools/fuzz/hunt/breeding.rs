@@ -78,8 +78,8 @@ pub struct Mutants {
 }
 
 impl<'n> Breeder<'n> {
-    /// `function` is the definition to mutate, in a module that LLVM has printed. `None` if it cannot
-    /// be copied, as with a function whose blocks have their address taken.
+    /// `function` is the definition to mutate, in a module that LLVM has printed. `None` if it
+    /// cannot be copied, as with a function whose blocks have their address taken.
     pub fn new(listing: &str, function: &str, compile: Compile<'n>) -> Option<Breeder<'n>> {
         let is_definition = |item: &&str| item.starts_with("define ");
         let named = items_by_name(listing);
@@ -138,8 +138,8 @@ impl<'n> Breeder<'n> {
         )
     }
 
-    /// `None` for a mutant on which the compiler fails. A crash costs the others nothing, but a hang
-    /// ends the round, since each costs the whole time limit.
+    /// `None` for a mutant on which the compiler fails. A crash costs the others nothing, but a
+    /// hang ends the round, since each costs the whole time limit.
     fn changes(&mut self, mutants: &[String]) -> Vec<Option<Change>> {
         if mutants.is_empty() || self.has_hung() {
             return vec![None; mutants.len()];
