@@ -1,7 +1,7 @@
 //! Reads the modules that an optimiser prints between passes. They may come from any version of
 //! LLVM, so they are handled as text.
 
-use crate::frontend::input::items::{GLOBAL, items, name_of};
+use crate::frontend::input::items::{GLOBAL, globals_in, items, items_by_name, name_of};
 use crate::tools::builds::compilers::optimiser::is_module;
 use crate::tools::builds::digest;
 use indexmap::IndexSet;
@@ -163,16 +163,11 @@ fn digest_with(definition: &str, meanings: &FxHashMap<&str, &str>) -> u128 {
 /// Cuts a module down to one function and what it mentions. The nearest callees keep their bodies,
 /// up to `room` bytes in all.
 pub fn cut_down(module: &str, name: &str, mut room: usize) -> String {
-    let named: FxHashMap<&str, &str> = items(module)
-        .filter_map(|item| Some((name_of(item)?, item)))
-        .collect();
+    let named = items_by_name(module);
     let in_metadata = items(module)
         .filter(|item| item.starts_with('!'))
-        .flat_map(|item| GLOBAL.find_iter(item));
-    let mut wanted: IndexSet<&str> = [name]
-        .into_iter()
-        .chain(in_metadata.map(|global| &global.as_str()[1..]))
-        .collect();
+        .flat_map(globals_in);
+    let mut wanted: IndexSet<&str> = [name].into_iter().chain(in_metadata).collect();
     let mut emptied = FxHashSet::default();
     let mut next = 0;
     let header = |item: &'_ str| item.lines().next().unwrap_or_default().to_string();
@@ -184,11 +179,7 @@ pub fn cut_down(module: &str, name: &str, mut room: usize) -> String {
         }
         room = room.saturating_sub(item.len());
         next += 1;
-        wanted.extend(
-            GLOBAL
-                .find_iter(item)
-                .map(|mentioned| &mentioned.as_str()[1..]),
-        );
+        wanted.extend(globals_in(item));
     }
     let kept = |item: &str| match name_of(item) {
         // Its callers are gone, so it is made external to keep passes from deleting it.
