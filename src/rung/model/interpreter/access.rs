@@ -184,10 +184,7 @@ impl Interpreter<'_> {
         // The padding between the pieces becomes undef.
         let mut bytes = vec![Byte::Undef; size as usize];
         for piece in pieces {
-            // The source may as well pad with zeros, so it allows a target that does.
-            if !self.padding(&piece).is_zero() {
-                self.approximate_if_source();
-            }
+            self.note_spare_bits(advanced(to, piece.offset), &piece);
             let start = piece.offset as usize;
             bytes.splice(
                 start..start + piece.size() as usize,
@@ -233,6 +230,7 @@ impl Interpreter<'_> {
             return Err(Halt::CUT);
         }
         self.work(4 * length as usize)?;
+        self.approximate_if_spare_bits_in(from, length);
         Ok((0..length)
             .map(|offset| self.read_byte(advanced(from, offset), Byte::random))
             .collect())

@@ -78,6 +78,9 @@ impl Interpreter<'_> {
             .map(|(offset, byte)| self.read_byte(advanced(from, offset), |_| byte))
             .collect();
         self.work(4 * bytes.len())?;
+        if piece.bits().is_multiple_of(u8::BITS) {
+            self.approximate_if_spare_bits_in(from, piece.size());
+        }
         if bytes.iter().all(|byte| *byte == Byte::Undef) {
             return Ok(self.undef_piece(piece));
         }
@@ -153,12 +156,43 @@ impl Interpreter<'_> {
     }
 
     /// The bits that fill the last byte of a type such as `i20`. The environment chooses them.
-    pub(super) fn padding(&self, piece: &Piece<'_>) -> UBig {
+    fn padding(&self, piece: &Piece<'_>) -> UBig {
         let spare = 8 * piece.size() - u64::from(piece.bits());
         if spare == 0 {
             UBig::ZERO
         } else {
             (self.env().number(Topic::Padding, &[], |_| 0) % (1 << spare)).into()
+        }
+    }
+
+    /// The model tries one padding for a store of the source, which may have any.
+    pub(super) fn note_spare_bits(&mut self, to: Pointer, piece: &Piece<'_>) {
+        let used = piece.bits() % u8::BITS;
+        if used == 0 || !self.is_source() {
+            return;
+        }
+        // Most runs have zeros, and those suffice to show any other difference.
+        if !self.padding(piece).is_zero() {
+            self.approximate();
+        }
+        let is_big_endian = self.function.platform.big_endian;
+        let last = advanced(to, if is_big_endian { 0 } else { piece.size() - 1 });
+        let spare_bits = &mut self.history.effects.spare_bits;
+        *spare_bits.entry((last.object, last.address)).or_default() |= u8::MAX << used;
+    }
+
+    /// A read of whole bytes shows the padding that the model has tried.
+    pub(super) fn approximate_if_spare_bits_in(&mut self, from: Pointer, size: u64) {
+        let bytes = (from.object, from.address)..(from.object, from.address.saturating_add(size));
+        if self
+            .history
+            .effects
+            .spare_bits
+            .range(bytes)
+            .next()
+            .is_some()
+        {
+            self.approximate();
         }
     }
 

@@ -411,6 +411,15 @@ impl Comparison<'_, '_> {
         if bytes == [Byte::Undef, Byte::Poison] && !tgt.written().contains_key(&address) {
             return Refinement::Unknown;
         }
+        if let Some(spare) = self.src.spare_bits.get(&(src.id(), address))
+            && let Some(tgt_bits) = tgt_byte.bits()
+            && src_byte.options().iter().any(|byte| {
+                byte.bits()
+                    .is_some_and(|bits| bits | spare == tgt_bits | spare)
+            })
+        {
+            return Refinement::Unknown;
+        }
         // By `!tbaa.struct`, the source need not have copied this byte.
         let place = Pointer {
             object: src.id(),
