@@ -72,13 +72,9 @@ impl Llc {
                 .zip(values)
                 .filter_map(|(flag, value)| Some(format!("{flag}={}", value?))),
         );
-        // Where GlobalISel gives up on a function, llc would otherwise lose the whole module.
-        flags.extend(
-            ["-global-isel", "-global-isel-abort=0"]
-                .map(String::from)
-                .into_iter()
-                .filter(|_| self.global_isel),
-        );
+        if self.global_isel {
+            flags.extend(["-global-isel", llc::FALL_BACK].map(String::from));
+        }
         let mut llc = llc::Llc::new(self.llc.as_deref(), [flags, self.flags].concat())?;
         llc.time_limit = self.run.compile_timeout;
         let task = Task {

@@ -10,6 +10,7 @@
 //! | `settings` | The flags that several commands share |
 //! | `sharded_run` | The long run of `diff` and `opt`, which can be split and resumed |
 //! | `result_sink` | Applies buckets and the baseline to records, and writes the reports |
+//! | `bug_report` | Writes the files of a bug report |
 //! | `repeat` | The command that repeats a run, for Markdown |
 //! | `unmatched` | The names given to `--func` that match nothing |
 //! | `terminal`, `log` | The output streams with the progress bar, and the debug log |

@@ -67,21 +67,19 @@ fn gate_3_every_fixture_gets_its_verdict_on_each_rung() {
 #[test]
 fn the_default_rungs_give_the_same_verdicts_with_and_without_simplification() {
     for fixture in fixtures() {
+        // Counted, since under the clock a loaded machine can end one of the solver's short turns.
         // A check that cannot end takes whatever it is given.
         let brief = |is_brief: bool| {
             let mut options = options(&[]);
-            options.budget = is_brief.then_some(500_000);
+            options.budget = Some(if is_brief { 500_000 } else { 20_000_000 });
             options
         };
         let (is_bounded, is_too_hard) = (
             fixture.expected() == "bounded",
             fixture.states("needs") == Some("simplification"),
         );
-        // Counted, since under the clock a loaded machine can end one of the solver's short turns.
-        let mut counted = brief(is_bounded);
-        counted.budget.get_or_insert(20_000_000);
         assert_eq!(
-            stated(&fixture.check(&counted)),
+            stated(&fixture.check(&brief(is_bounded))),
             fixture.expected(),
             "{}",
             fixture.path

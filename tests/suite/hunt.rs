@@ -201,7 +201,7 @@ fn shards_and_a_resumed_run_check_the_same_mutants() {
 
 #[test]
 fn a_back_end_is_checked_and_the_flags_of_a_hunt_need_from() {
-    let desk = desk();
+    let desk = desk().with("junk.ll", "no IR\n");
     let ran =
         desk.run("rungs fuzz --from t.ll --llc --count 8 --budget 300000 --format json -- -O0");
     assert!(
@@ -217,6 +217,8 @@ fn a_back_end_is_checked_and_the_flags_of_a_hunt_need_from() {
         ("--from t.ll --count 99999999999", "at most"),
         ("--from t.ll --func g", "no function named `g`"),
         ("--from t.ll absent.ll --count 1", "absent.ll"),
+        ("--from t.ll junk.ll --count 1 --seed 0", "junk.ll:1"),
+        ("--from junk.ll t.ll --count 1 --seed 0", "junk.ll:1"),
     ] {
         let ran = desk.run(&format!("rungs fuzz {flags}"));
         assert!(
@@ -250,6 +252,41 @@ fn a_fault_of_the_whole_module_or_of_the_reader_is_no_pass() {
             );
             assert_eq!(desk.run(&format!("{command} --opt opt-22")).status, 0);
         }
+    }
+}
+
+#[test]
+fn a_flag_does_not_excuse_an_attribute_that_the_reader_adds() {
+    let module =
+        "declare void @g()\ndefine void @f() noinline {\n  call void @g()\n  ret void\n}\n";
+    let script = "sed 's/noinline/noinline nounwind/' | opt-22 \"$@\"";
+    let desk = Desk::new().with("t.ll", module).with_program("opt", script);
+    for flags in [
+        "-mtriple=x86_64",
+        "-mtriple=x86_64 -mcpu=haswell -mattr=+avx2",
+    ] {
+        for (opt, status) in [("./opt", 1), ("opt-22", 0)] {
+            let ran = desk.run(&format!("rungs opt t.ll -p dce --opt {opt} -- {flags}"));
+            assert_eq!(ran.status, status, "{opt} {flags}: {}{}", ran.out, ran.err);
+        }
+    }
+}
+
+#[test]
+fn what_global_isel_leaves_to_selection_dag_is_no_pass_of_it() {
+    // For x86-64, it cannot select most funnel shifts.
+    let module = "define i32 @f(i32 %x, i32 %y) {\n  %r = call i32 @llvm.fshl(i32 %x, i32 %y, i32 3)\n  \
+        %s = sdiv i32 %r, %y\n  ret i32 %s\n}\n";
+    let spy = "tee last.ll | PATH=${PATH#*:} llc-22 \"$@\"";
+    let desk = Desk::new().with("t.ll", module).with_program("llc-22", spy);
+    for (flags, has_unselected) in [("", true), ("-global-isel", false)] {
+        let hunt = "rungs fuzz --from t.ll --llc --jobs 1 --count 16 --budget 1";
+        let ran = desk.run(&format!(
+            "PATH=$PWD:$PATH; {hunt} -- -mtriple=x86_64 {flags}"
+        ));
+        assert!(ran.out.contains("16 checked"), "{}{}", ran.out, ran.err);
+        let checked = desk.run("llc-22 -mtriple=x86_64 -global-isel -o /dev/null last.ll");
+        assert_eq!(checked.status != 0, has_unselected, "{}", checked.err);
     }
 }
 

@@ -194,10 +194,7 @@ impl Validation<'_> {
         let budget = self
             .budget
             .counted(TIDYING_STEPS.min(self.budget.left() / 2));
-        let given = Candidate {
-            environment: found.environment.clone(),
-            ..found.input.clone().into()
-        };
+        let given = found.candidate();
         let tidiest = self.model.judging(&budget, |judge| {
             let mut accept = |proposal: Candidate| {
                 if !self.is_new(&proposal.input) {

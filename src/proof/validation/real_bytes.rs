@@ -204,10 +204,7 @@ impl Validation<'_> {
 
     /// Whether a counterexample of a pair of machine code stands. Records what the real bytes say of it.
     pub(super) fn stands_on_real_bytes(&mut self, found: &Counterexample) -> bool {
-        let candidate = Candidate {
-            environment: found.environment.clone(),
-            ..found.input.clone().into()
-        };
+        let candidate = found.candidate();
         let run = self
             .scripted_runs(vec![candidate], 0, &Budget::of_steps(SCRIPT_STEPS))
             .pop();

@@ -138,6 +138,14 @@ pub struct LiftedRun {
 }
 
 impl Counterexample {
+    /// Its input and its environment, to be run again.
+    pub(crate) fn candidate(&self) -> Candidate {
+        Candidate {
+            environment: self.environment.clone(),
+            ..self.input.clone().into()
+        }
+    }
+
     /// A counterexample without runs. `source` and `target` are what each module says of a symbol.
     pub(crate) fn of_symbol(source: String, target: String) -> Counterexample {
         Counterexample {

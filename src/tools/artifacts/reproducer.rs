@@ -7,7 +7,7 @@ use crate::proof::{Linked, Options};
 use crate::rung::clang::repro::Runs;
 use crate::rung::clang::{self, repro};
 use crate::rung::evidence::script::{Script, ScriptStep};
-use crate::rung::evidence::{Candidate, Counterexample, Input, Kind};
+use crate::rung::evidence::{Counterexample, Input, Kind};
 use crate::rung::model::Obligation;
 use serde::{Deserialize, Serialize};
 
@@ -119,10 +119,7 @@ fn arguments_text(pair: &Pair, input: &Input) -> String {
 /// Two runs that return, that compiled code can repeat, and that differ. If those of the
 /// counterexample are not such, other inputs are tried.
 fn visible_runs(pair: &Pair, found: &Counterexample, options: &Options) -> Option<Runs> {
-    let candidate = Candidate {
-        environment: found.environment.clone(),
-        ..found.input.clone().into()
-    };
+    let candidate = found.candidate();
     let linked = Linked::of(pair);
     let globals = pair.functions().map(|function| function.globals.len());
     let model = linked.model(options);

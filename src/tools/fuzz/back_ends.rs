@@ -12,7 +12,7 @@ use crate::rung::evidence::{Outcome, Rung};
 use crate::runtime::workers::{Loss, Work};
 use crate::search;
 use crate::tools::artifacts;
-use crate::tools::builds::compilers::llc::Llc;
+use crate::tools::builds::compilers::llc::{FALL_BACK, Llc};
 use crate::tools::builds::triage::reproduce_llc;
 use crate::tools::builds::{Checker, digest};
 use fastrand::Rng;
@@ -28,7 +28,7 @@ const SETTINGS: [&str; 6] = [
     "-O2 -mtriple=x86_64-linux-gnu",
     "-O2 -mtriple=aarch64-linux-gnu",
     "-O2 -mtriple=x86_64-linux-gnu -mcpu=x86-64-v3",
-    "-O2 -mtriple=aarch64-linux-gnu -global-isel -global-isel-abort=0",
+    "-O2 -mtriple=aarch64-linux-gnu -global-isel",
     "-O0 -mtriple=x86_64-linux-gnu",
     "-O0 -mtriple=aarch64-linux-gnu",
 ];
@@ -80,6 +80,7 @@ impl Work for Campaign {
         llc.time_limit = LONGEST_BATCH;
         llc.flags = SETTINGS[unit % SETTINGS.len()]
             .split(' ')
+            .chain([FALL_BACK])
             .map(String::from)
             .collect();
         let numbers = Vec::from_iter((unit as u64 * BATCH..self.count).take(BATCH as usize));

@@ -9,6 +9,10 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
+/// Leaves a function that GlobalISel cannot select to SelectionDAG, with a warning. Otherwise `llc`
+/// would lose the whole module.
+pub const FALL_BACK: &str = "-global-isel-abort=2";
+
 #[derive(Clone, Debug, Hash)]
 pub struct Llc {
     program: PathBuf,
@@ -69,6 +73,17 @@ impl Llc {
     /// The object file for a module, which is given as it was read from `file`.
     pub fn compile(&self, file: &str, module: &[u8]) -> Result<Vec<u8>, BuildError> {
         Ok(self.run(file, module)?.stdout)
+    }
+
+    /// Compiles a module, and names the functions for which [`FALL_BACK`] was needed.
+    pub fn unselected_functions(
+        &self,
+        file: &str,
+        module: &str,
+    ) -> Result<Vec<String>, BuildError> {
+        let warnings = self.run(file, module.as_bytes())?.stderr;
+        let name = |line: &str| Some(line.split_once("used fallback path for ")?.1.into());
+        Ok(warnings.lines().filter_map(name).collect())
     }
 
     /// An `llc` that prints no help is taken to have no flags.

@@ -46,7 +46,10 @@ fn rewritten(pair: &Pair) -> Diagnosis {
     let new = target.iter().filter(|it| !source.contains(it));
     let candidates: [BTreeSet<&Operation>; 3] =
         [removed.collect(), new.collect(), source.iter().collect()];
-    let is_plumbing = |operation: &Operation| matches!(operation, Operation::Instruction(name) if PLUMBING.split(' ').any(|word| word == name));
+    let is_plumbing = |operation: &Operation| match operation {
+        Operation::Instruction(name) => PLUMBING.split(' ').any(|word| word == name),
+        _ => false,
+    };
     let essential = candidates.clone().map(|mut operations| {
         operations.retain(|it| !is_plumbing(it));
         operations

@@ -37,8 +37,16 @@ pattern!(
     r"(?m),? !dbg !\d+|^ *#dbg_.*\n| *; preds.*| (internal|private|linkonce_odr)\b| comdat\b(\(.*?\))?"
 );
 
-/// Returns the IR that the passes make of a module, or `None` if the compiler is a back end.
-pub type Compile<'c> = &'c dyn Fn(&str) -> Result<Option<String>, BuildError>;
+/// What a compiler has made of a module.
+pub enum Compiled {
+    Ir(String),
+    Code {
+        /// The functions that GlobalISel has left to SelectionDAG.
+        unselected: Vec<String>,
+    },
+}
+
+pub type Compile<'c> = &'c dyn Fn(&str) -> Result<Compiled, BuildError>;
 
 /// InstCombine stops with this if a second run would find more to do. Tests want to know, but it
 /// is no fault.
@@ -72,9 +80,9 @@ pub struct FailingModule {
 }
 
 /// A module of mutants.
-pub struct Mutants {
-    pub module: String,
-    pub names: Vec<String>,
+struct Mutants {
+    module: String,
+    names: Vec<String>,
 }
 
 impl<'n> Breeder<'n> {
@@ -138,8 +146,8 @@ impl<'n> Breeder<'n> {
         )
     }
 
-    /// `None` for a mutant on which the compiler fails. A crash costs the others nothing, but a
-    /// hang ends the round, since each costs the whole time limit.
+    /// `None` for a mutant that the compiler leaves alone or fails on. A crash costs the others
+    /// nothing, but a hang ends the round, since each costs the whole time limit.
     fn changes(&mut self, mutants: &[String]) -> Vec<Option<Change>> {
         if mutants.is_empty() || self.has_hung() {
             return vec![None; mutants.len()];
@@ -164,9 +172,13 @@ impl<'n> Breeder<'n> {
         };
         // An edit's own spelling must not count as a change.
         let before = llvm::nameless_listing(&module).unwrap_or_default();
-        let after = result
-            .and_then(|text| llvm::nameless_listing(&text).ok())
-            .unwrap_or_default();
+        let (after, unselected) = match result {
+            Compiled::Ir(text) => (
+                llvm::nameless_listing(&text).unwrap_or_default(),
+                Vec::new(),
+            ),
+            Compiled::Code { unselected } => (String::new(), unselected),
+        };
         let change = |name: &String| {
             let function_in = |module| {
                 items(module)
@@ -174,7 +186,8 @@ impl<'n> Breeder<'n> {
                     .unwrap_or_default()
             };
             let [old, new] = [function_in(&before), function_in(&after)];
-            (old != new).then(|| [&kinds(old) - &kinds(new), &kinds(new) - &kinds(old)])
+            (old != new && !unselected.contains(name))
+                .then(|| [&kinds(old) - &kinds(new), &kinds(new) - &kinds(old)])
         };
         names.iter().map(change).collect()
     }
@@ -211,10 +224,10 @@ impl<'n> Breeder<'n> {
         mutants.take(GENERATION_SIZE).collect()
     }
 
-    /// Up to `count` mutants that the compiler changes, those that it changes in a new way first
-    /// and those that may never be defined last.
-    /// With them comes one on which it fails, if there is any.
-    pub fn breed(mut self, count: usize, rng: &mut Rng) -> (Mutants, Option<FailingModule>) {
+    /// A module of up to `count` mutants that the compiler changes, if there are any: those that it
+    /// changes in a new way first, and those that may never be defined last. With it comes one on
+    /// which the compiler fails.
+    pub fn breed(mut self, count: usize, rng: &mut Rng) -> (Option<String>, Option<FailingModule>) {
         let mut parents = vec![self.parent.clone()];
         let mut tried = FxHashSet::from_iter(parents.clone());
         let mut known: FxHashSet<Change> = self.changes(&parents).into_iter().flatten().collect();
@@ -247,7 +260,8 @@ impl<'n> Breeder<'n> {
         }
         chosen.extend(last_resort);
         chosen.truncate(count);
-        (self.module_of(&chosen), self.failure)
+        let module = (!chosen.is_empty()).then(|| self.module_of(&chosen).module);
+        (module, self.failure)
     }
 }
 
@@ -260,7 +274,7 @@ mod tests {
         let listing = "define i8 @f(i8 %x) {\nentry:\n  %a = add i8 %x, 5\n  %b = mul i8 %a, 7\n  ret i8 %b\n}\n";
         // This compiler changes every `mul` alike, and every `xor` in a second way.
         let compile = |module: &str| {
-            Ok(Some(
+            Ok(Compiled::Ir(
                 module
                     .replace("= mul i8", "= and i8")
                     .replace("= xor i8", "= or i8"),
@@ -270,8 +284,8 @@ mod tests {
         for seed in 0..5 {
             let mut rng = Rng::with_seed(seed);
             let breeder = Breeder::new(listing, listing, &compile).unwrap();
-            let (bred, _) = breeder.breed(30, &mut rng);
-            let mutants: Vec<&str> = items(&bred.module).collect();
+            let bred = breeder.breed(30, &mut rng).0.unwrap();
+            let mutants: Vec<&str> = items(&bred).collect();
             assert_eq!(mutants.len(), 30);
             assert!(
                 mutants

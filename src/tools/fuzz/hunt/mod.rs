@@ -9,6 +9,7 @@ mod breeding;
 mod mutations;
 mod round;
 
+use crate::frontend::input::Module;
 use crate::frontend::llvm;
 use crate::ir::quoted;
 use crate::tools::builds::compilers::llc::Llc;
@@ -88,8 +89,6 @@ impl Hunt {
             functions.is_empty() || functions.iter().any(|name| may_define(origin, name))
         });
         Rng::with_seed(seed).shuffle(&mut files);
-        // A file that cannot be read comes first, so that its error is reported.
-        files.sort_by_cached_key(|(_, origin)| origin.content().is_ok());
         Hunt {
             files,
             functions,
@@ -114,10 +113,10 @@ impl Subject for Hunt {
     const SHARDS_BY_MODULE: bool = true;
 
     fn modules(&self) -> Vec<String> {
-        let rounds = if self.files.is_empty() {
-            0
-        } else {
-            self.rounds()
+        // A file that `count` does not reach has a round without mutants, which reports bad input.
+        let rounds = match self.files.len() {
+            0 => 0,
+            files => files.max(self.rounds()),
         };
         (0..rounds)
             .map(|round| format!("{} (round {round})", self.file_of(round).0))
@@ -130,7 +129,8 @@ impl Subject for Hunt {
 
     fn note(&self) -> Option<String> {
         let (rounds, files) = (self.rounds(), self.files.len());
-        (rounds < files).then(|| format!("this --count reaches {rounds} of {files} files, at {MUTANTS_PER_ROUND} mutants each"))
+        let reach = format!("{rounds} of {files} files, at {MUTANTS_PER_ROUND} mutants each");
+        (rounds < files).then(|| format!("this --count reaches {reach}"))
     }
 
     fn exclude(&mut self, mut is_excluded: impl FnMut(&Path) -> bool) {
@@ -140,7 +140,11 @@ impl Subject for Hunt {
     fn open(&self, round: usize) -> Result<OpenedModule<Round>, BuildError> {
         let (file, origin) = self.file_of(round);
         let content = origin.clean_content()?;
-        let left = self.count - round as u64 * MUTANTS_PER_ROUND;
+        let left = self.count.saturating_sub(round as u64 * MUTANTS_PER_ROUND);
+        if left == 0 {
+            Module::parse(file, &content)?;
+            return Ok(Round::empty());
+        }
         let input = RoundInput {
             file,
             content: &content,

@@ -1,6 +1,6 @@
 //! One round of a hunt: breeds the mutants of a function, and opens them as `opt` or `llc` would.
 
-use super::breeding::{Breeder, Compile, FailingModule, Mutants};
+use super::breeding::{Breeder, Compile, Compiled, FailingModule};
 use super::{BackEnd, Passes};
 use crate::frontend::input::items::{items, name_of};
 use crate::frontend::input::{self, Case};
@@ -8,6 +8,7 @@ use crate::frontend::llvm;
 use crate::frontend::pattern::pattern;
 use crate::ir::quoted;
 use crate::proof::{self, verdict::Verdict};
+use crate::tools::builds::compilers::llc::FALL_BACK;
 use crate::tools::builds::compilers::{llc_lines, run_lines};
 use crate::tools::builds::diff::{self, Diff};
 use crate::tools::builds::opt::{Opt, Pipeline};
@@ -110,21 +111,14 @@ impl RoundInput<'_> {
             file,
             function: name_of(function).unwrap_or_default().into(),
         })?;
-        let (Mutants { module, names }, failure) = breeder.breed(self.count, &mut self.rng);
-        let mut round = OpenedModule {
-            state: Round {
-                opened: None,
-                failed: None,
-            },
-            digest: digest(
-                &failure
-                    .as_ref()
-                    .map(|it| (&it.module, it.error.to_string())),
-            ),
-            compilers: Compilers::default(),
-            jobs: Vec::new(),
-        };
-        if !names.is_empty() {
+        let (module, failure) = breeder.breed(self.count, &mut self.rng);
+        let mut round = Round::empty();
+        round.digest = digest(
+            &failure
+                .as_ref()
+                .map(|it| (&it.module, it.error.to_string())),
+        );
+        if let Some(module) = module {
             let opened = open(module)?;
             round.jobs = opened.jobs;
             round.state.opened = Some(opened.state);
@@ -159,7 +153,7 @@ impl RoundInput<'_> {
         let compile = |module: &str| {
             let result = optimiser.listing(module.as_bytes(), file)?;
             input::Module::verify(&format!("{file} after the passes"), &result)?;
-            Ok(Some(result))
+            Ok(Compiled::Ir(result))
         };
         self.round(
             listing.as_bytes(),
@@ -215,9 +209,12 @@ impl RoundInput<'_> {
         }
         if has_flag("global-isel") {
             // Where GlobalISel gives up on a mutant, that is no crash.
-            llc.flags.push("-global-isel-abort=0".into());
+            llc.flags.push(FALL_BACK.into());
         }
-        let compile = |module: &str| llc.compile(file, module.as_bytes()).map(|_| None);
+        let compile = |module: &str| {
+            let unselected = llc.unselected_functions(file, module)?;
+            Ok(Compiled::Code { unselected })
+        };
         self.round(module.as_bytes(), (&compile, llc.words()), |module| {
             let diff = Diff {
                 units: units::through_llc(only_module(file, module), &llc),
@@ -232,6 +229,18 @@ impl RoundInput<'_> {
 }
 
 impl Round {
+    pub fn empty() -> OpenedModule<Round> {
+        OpenedModule {
+            state: Round {
+                opened: None,
+                failed: None,
+            },
+            digest: 0,
+            compilers: Compilers::default(),
+            jobs: Vec::new(),
+        }
+    }
+
     pub fn check(&self, job: &Job, checker: &Checker) -> Result<Record, BuildError> {
         match (&self.failed, &self.opened) {
             (Some(failed), _) if job.case.name == FAILED => Ok(failed.clone()),
