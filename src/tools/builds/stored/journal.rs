@@ -1,6 +1,6 @@
 //! Appends the records of a run to a file, from which it can be resumed.
 
-use super::reader::{ResultReader, Span, StoreError, io_error, unfinished_marker};
+use super::reader::{EmptyShard, ResultReader, Span, StoreError, io_error, unfinished_marker};
 use crate::tools::builds::shard::Shard;
 use crate::tools::builds::{Category, Record, build_digest};
 use rustc_hash::FxHashMap;
@@ -18,6 +18,8 @@ pub struct Journal {
     pub has_stale_results: bool,
     /// The lines that make up the results of this run, in order.
     kept: Vec<Span>,
+    /// What the file holds in the end, if the run is a shard and has no records.
+    if_empty: Option<EmptyShard>,
     /// Deletes a temporary file when the run ends.
     scratch: Option<tempfile::TempPath>,
 }
@@ -77,6 +79,11 @@ impl Journal {
             earlier,
             has_stale_results,
             kept: Vec::new(),
+            if_empty: shard.map(|empty_shard| EmptyShard {
+                empty_shard,
+                run_digest: run.into(),
+                build_digest: build,
+            }),
             scratch,
         })
     }
@@ -155,7 +162,7 @@ impl Journal {
     }
 
     /// Leaves only this run's records in the file, which drops those for inputs that have changed
-    /// since an earlier start. A run without records leaves a blank line.
+    /// since an earlier start.
     pub fn finish(&mut self) -> Result<(), StoreError> {
         self.write_run_size()?;
         let path = &self.reader.path;
@@ -163,8 +170,10 @@ impl Journal {
         if kept_bytes != self.end {
             self.rewrite()?;
         }
-        if self.kept.is_empty() {
-            std::fs::write(path, "\n").map_err(io_error(path))?;
+        if let Some(shard) = self.if_empty.as_ref().filter(|_| self.kept.is_empty()) {
+            let line =
+                serde_json::to_string(shard).map_err(|error| io_error(path)(error.into()))?;
+            std::fs::write(path, line + "\n").map_err(io_error(path))?;
         }
         if self.scratch.is_none() {
             self.reader

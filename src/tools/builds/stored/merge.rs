@@ -1,9 +1,9 @@
 //! Joins the shards of a run, and checks that they make up a whole one.
 
-use super::reader::{ResultReader, Span, StoreError, io_error};
+use super::reader::{EmptyShard, ResultReader, Span, StoreError, io_error, parse};
 use crate::tools::builds::record::Identity;
 use crate::tools::builds::shard::Shard;
-use crate::tools::builds::{Record, digest};
+use crate::tools::builds::{Record, build_digest, digest};
 use rustc_hash::FxHashSet;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
@@ -57,8 +57,8 @@ pub struct Coverage {
     /// The digest of the options, with the number of shards.
     runs: BTreeSet<(String, Option<u32>)>,
     builds: BTreeSet<String>,
-    /// A shard without functions leaves a blank line, so each of these files accounts for one
-    /// absent shard. A file of no bytes does not.
+    /// Earlier releases stored a shard without results as a blank line, so beside their records
+    /// each of these files accounts for one absent shard. A file of no bytes does not.
     blank_files: BTreeSet<PathBuf>,
 }
 
@@ -80,6 +80,14 @@ impl Coverage {
         }
     }
 
+    fn add_empty(&mut self, line: EmptyShard) {
+        let shard = line.empty_shard;
+        let coverage = self.shards.entry(Some(shard)).or_default();
+        coverage.run_size.get_or_insert(0);
+        self.builds.insert(line.build_digest);
+        self.runs.insert((line.run_digest, Some(shard.of)));
+    }
+
     /// The first sign that results are absent.
     fn gap(&self) -> Option<Mismatch> {
         let of = self
@@ -90,7 +98,12 @@ impl Coverage {
             .map_or(0, |shard| shard.of);
         let all = (1..=of).map(|number| Shard { number, of });
         let mut absent = all.filter(|shard| !self.shards.contains_key(&Some(*shard)));
-        if let Some(shard) = absent.nth(self.blank_files.len()) {
+        let excused = if self.builds.contains(&build_digest()) {
+            0
+        } else {
+            self.blank_files.len()
+        };
+        if let Some(shard) = absent.nth(excused) {
             return Some(Mismatch::MissingShard(shard));
         }
         let is_incomplete = |module: &&ModuleCoverage| module.found.len() < module.size;
@@ -153,12 +166,15 @@ impl Merged {
                     .insert(record.identity(), (merged.readers.len(), span));
                 merged.coverage.add(record);
             })?;
-            if is_empty && path.metadata().is_ok_and(|metadata| metadata.len() > 0) {
-                // A file that is named twice still stands for one shard.
-                merged
-                    .coverage
-                    .blank_files
-                    .insert(path.canonicalize().map_err(io_error(path))?);
+            if is_empty {
+                let content = std::fs::read(path).map_err(io_error(path))?;
+                if let Ok(line) = parse(&content) {
+                    merged.coverage.add_empty(line);
+                } else if !content.is_empty() {
+                    // A file that is named twice still stands for one shard.
+                    let file = path.canonicalize().map_err(io_error(path))?;
+                    merged.coverage.blank_files.insert(file);
+                }
             }
             merged.readers.push(reader);
         }

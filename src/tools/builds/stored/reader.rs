@@ -2,6 +2,8 @@
 
 use crate::proof::verdict::SCHEMA;
 use crate::tools::builds::Record;
+use crate::tools::builds::shard::Shard;
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Seek};
 use std::os::unix::fs::FileExt;
@@ -35,6 +37,14 @@ pub enum StoreError {
     NotAFile(PathBuf),
     #[error("{}: its run has not finished; start that again to resume it", .0.display())]
     Unfinished(PathBuf),
+}
+
+/// The only line of a shard that has no results, by which `merge` tells it from one of another run.
+#[derive(Serialize, Deserialize)]
+pub struct EmptyShard {
+    pub empty_shard: Shard,
+    pub run_digest: String,
+    pub build_digest: String,
 }
 
 /// Where a line lies in its file.
@@ -95,7 +105,7 @@ impl ResultReader {
             if length == 0 || may_be_torn && is_torn(&bytes) {
                 break;
             }
-            match parse(&bytes) {
+            match parse::<Record>(&bytes) {
                 _ if bytes.trim_ascii().is_empty() => {}
                 Ok(record) if record.report.schema > SCHEMA => {
                     return Err(StoreError::TooNew {
@@ -105,6 +115,7 @@ impl ResultReader {
                     });
                 }
                 Ok(record) => take(record, Span { start, length })?,
+                Err(_) if parse::<EmptyShard>(&bytes).is_ok() => {}
                 Err(cause) => {
                     return Err(StoreError::NoRecord {
                         path: path(),
@@ -141,6 +152,6 @@ fn is_torn(line: &[u8]) -> bool {
     !line.ends_with(b"\n") && (line.starts_with(START) || START.starts_with(line))
 }
 
-fn parse(line: &[u8]) -> serde_json::Result<Record> {
+pub(super) fn parse<Line: DeserializeOwned>(line: &[u8]) -> serde_json::Result<Line> {
     serde_json::from_str(&encoding_rs::UTF_8.decode(line).0)
 }
