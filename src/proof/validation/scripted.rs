@@ -7,7 +7,7 @@ use super::Validation;
 use super::compiled::{ClangResult, Miscompilation};
 use crate::ir::{Body, FnAttributes, Function, Side, quoted};
 use crate::rung::clang::{self, Declined, Departure, LEVELS, UnmetNeed};
-use crate::rung::evidence::{Candidate, Outcome, Rung, RungReport};
+use crate::rung::evidence::{Counterexample, Outcome, Rung, RungReport};
 use crate::rung::model::ScriptedRun;
 
 const SAMPLED_RUNS: usize = 48;
@@ -138,10 +138,7 @@ impl Validation<'_> {
 
     /// The model's runs on the known counterexamples and on sampled inputs.
     fn record_runs(&self) -> Vec<ScriptedRun> {
-        let known = self.counterexamples.iter().map(|known| Candidate {
-            environment: known.environment.clone(),
-            ..known.input.clone().into()
-        });
+        let known = self.counterexamples.iter().map(Counterexample::candidate);
         let global_counts = self
             .original
             .functions()

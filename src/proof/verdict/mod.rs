@@ -128,8 +128,8 @@ pub enum Limit {
     SetAside,
     #[error(
         "the only counterexamples found depend on where an object lies, on which object a pointer \
-         is in, or on bytes that are undef; try a pair that keeps its allocations and copies as \
-         they are"
+         is in, or on bits that are undef or padding; try a pair that keeps its allocations and \
+         copies as they are"
     )]
     World,
     #[error(

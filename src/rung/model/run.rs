@@ -4,8 +4,7 @@ use super::memory::{EventId, Memory, ObjectId, Reach};
 use super::value::Set;
 use crate::ir::{Access, Callee, Catches, Pointer, Type, ValueId};
 use dashu_int::UBig;
-use std::collections::{BTreeMap, BTreeSet};
-use std::{ops::Range, rc::Rc, sync::Arc};
+use std::{collections::BTreeSet, ops::Range, rc::Rc, sync::Arc};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Run {
@@ -35,9 +34,6 @@ pub struct Effects {
     /// The part of `final_memory` that the caller can read.
     pub visible: Reach,
     pub accesses: Vec<AccessRecord>,
-    /// For each byte that ends a stored value such as an `i5`, by object and address, the mask of
-    /// the bits beyond that value. The source may fill them as it likes.
-    pub spare_bits: BTreeMap<(ObjectId, u64), u8>,
     /// The caller's objects that no other thread may be using, so that a new store is no data race.
     pub unshared: BTreeSet<ObjectId>,
     /// The run rests on an approximation, and so shows neither refinement nor a violation.

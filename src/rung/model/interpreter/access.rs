@@ -183,15 +183,18 @@ impl Interpreter<'_> {
         let (pieces, size) = access.pieces(ty);
         // The padding between the pieces becomes undef.
         let mut bytes = vec![Byte::Undef; size as usize];
-        for piece in pieces {
-            self.note_spare_bits(advanced(to, piece.offset), &piece);
+        for piece in &pieces {
             let start = piece.offset as usize;
             bytes.splice(
                 start..start + piece.size() as usize,
-                self.piece_bytes(id, value, &piece)?,
+                self.piece_bytes(id, value, piece)?,
             );
         }
-        self.write_bytes(to, bytes)
+        self.write_bytes(to, bytes)?;
+        for piece in &pieces {
+            self.record_padding(advanced(to, piece.offset), piece);
+        }
+        Ok(())
     }
 
     /// LLVM assumes that a volatile load gave what memory holds, but here its result came from the
@@ -230,7 +233,7 @@ impl Interpreter<'_> {
             return Err(Halt::CUT);
         }
         self.work(4 * length as usize)?;
-        self.approximate_if_spare_bits_in(from, length);
+        self.approximate_if_reads_padding(from, length);
         Ok((0..length)
             .map(|offset| self.read_byte(advanced(from, offset), Byte::random))
             .collect())

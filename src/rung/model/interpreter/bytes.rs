@@ -79,7 +79,7 @@ impl Interpreter<'_> {
             .collect();
         self.work(4 * bytes.len())?;
         if piece.bits().is_multiple_of(u8::BITS) {
-            self.approximate_if_spare_bits_in(from, piece.size());
+            self.approximate_if_reads_padding(from, piece.size());
         }
         if bytes.iter().all(|byte| *byte == Byte::Undef) {
             return Ok(self.undef_piece(piece));
@@ -165,30 +165,29 @@ impl Interpreter<'_> {
         }
     }
 
-    /// The model tries one padding for a store of the source, which may have any.
-    pub(super) fn note_spare_bits(&mut self, to: Pointer, piece: &Piece<'_>) {
+    /// Records which bits of a store of the source are padding, which it may fill as it likes.
+    pub(super) fn record_padding(&mut self, to: Pointer, piece: &Piece<'_>) {
         let used = piece.bits() % u8::BITS;
         if used == 0 || !self.is_source() {
             return;
         }
-        // Most runs have zeros, and those suffice to show any other difference.
+        // Compiled code pads with zeros, and those suffice to show any other difference.
         if !self.padding(piece).is_zero() {
             self.approximate();
         }
         let is_big_endian = self.function.platform.big_endian;
         let last = advanced(to, if is_big_endian { 0 } else { piece.size() - 1 });
-        let spare_bits = &mut self.history.effects.spare_bits;
-        *spare_bits.entry((last.object, last.address)).or_default() |= u8::MAX << used;
+        self.heap_mut().mark_padding(last, u8::MAX << used);
     }
 
-    /// A read of whole bytes shows the padding that the model has tried.
-    pub(super) fn approximate_if_spare_bits_in(&mut self, from: Pointer, size: u64) {
-        let bytes = (from.object, from.address)..(from.object, from.address.saturating_add(size));
+    /// A read of whole bytes shows their padding, of which the model has tried only one value.
+    pub(super) fn approximate_if_reads_padding(&mut self, from: Pointer, size: u64) {
+        let addresses = from.address..from.address.saturating_add(size);
         if self
-            .history
-            .effects
-            .spare_bits
-            .range(bytes)
+            .heap()
+            .object(from.object)
+            .padding()
+            .range(addresses)
             .next()
             .is_some()
         {

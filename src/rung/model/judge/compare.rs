@@ -411,11 +411,12 @@ impl Comparison<'_, '_> {
         if bytes == [Byte::Undef, Byte::Poison] && !tgt.written().contains_key(&address) {
             return Refinement::Unknown;
         }
-        if let Some(spare) = self.src.spare_bits.get(&(src.id(), address))
+        // The bytes differ only in padding, which the source may choose.
+        if let Some(padding) = src.padding().get(&address)
             && let Some(tgt_bits) = tgt_byte.bits()
             && src_byte.options().iter().any(|byte| {
                 byte.bits()
-                    .is_some_and(|bits| bits | spare == tgt_bits | spare)
+                    .is_some_and(|bits| bits | padding == tgt_bits | padding)
             })
         {
             return Refinement::Unknown;

@@ -142,9 +142,18 @@ impl<'a> Heap<'a> {
 
     pub fn write(&mut self, to: Pointer, bytes: impl IntoIterator<Item = Byte>) {
         let addresses = (0..).map(|offset| to.address.wrapping_add(offset));
-        self.object_mut(to.object)
-            .written
-            .extend(addresses.zip(bytes));
+        let object = self.object_mut(to.object);
+        for (address, byte) in addresses.zip(bytes) {
+            object.written.insert(address, byte);
+            object.padding.remove(&address);
+        }
+    }
+
+    /// Records which bits of a byte that has just been written are padding.
+    pub fn mark_padding(&mut self, byte: Pointer, mask: u8) {
+        self.object_mut(byte.object)
+            .padding
+            .insert(byte.address, mask);
     }
 
     /// What is known in advance of the objects that an instruction or a `byval` parameter makes.
@@ -197,8 +206,11 @@ impl<'a> Heap<'a> {
     /// `llvm.lifetime.start` fills an object with undef, and `llvm.lifetime.end` with poison.
     pub fn set_lifetime(&mut self, id: ObjectId, is_alive: bool) {
         let object = self.object_mut(id);
-        object.backing = Backing::Filled(if is_alive { Byte::Undef } else { Byte::Poison });
-        object.written.clear();
+        object.fill(Backing::Filled(if is_alive {
+            Byte::Undef
+        } else {
+            Byte::Poison
+        }));
         object.is_alive = is_alive;
     }
 

@@ -14,6 +14,8 @@ pub struct Object {
     id: ObjectId,
     pub(super) backing: Backing,
     pub(super) written: BTreeMap<u64, Byte>,
+    /// For each written byte that ends a value such as an `i5`, the mask of its padding bits.
+    pub(super) padding: BTreeMap<u64, u8>,
     pub(super) is_alive: bool,
     pub(super) allocation: Option<Allocation>,
 }
@@ -46,6 +48,7 @@ impl Object {
             id,
             backing,
             written: BTreeMap::new(),
+            padding: BTreeMap::new(),
             is_alive: true,
             allocation: None,
         }
@@ -76,6 +79,17 @@ impl Object {
     /// The bytes that the function has written over the backing, by address.
     pub fn written(&self) -> &BTreeMap<u64, Byte> {
         &self.written
+    }
+
+    pub fn padding(&self) -> &BTreeMap<u64, u8> {
+        &self.padding
+    }
+
+    /// Overwrites all of the object.
+    pub(super) fn fill(&mut self, backing: Backing) {
+        self.backing = backing;
+        self.written.clear();
+        self.padding.clear();
     }
 
     /// `None` unless this run made the object.
@@ -166,8 +180,7 @@ impl Object {
     /// Overwrites the object if `havoc` reaches it, and frees it if the environment says so.
     pub(super) fn havoc(&mut self, env: &SharedEnvironment<'_>, havoc: &Rc<Havoc>) {
         if self.is_alive && havoc.reach.includes(env, self.id) {
-            self.backing = Backing::After(havoc.clone());
-            self.written.clear();
+            self.fill(Backing::After(havoc.clone()));
             let is_freed = havoc.may_free(self.id)
                 && self.allocator(env) != NO_ALLOCATOR
                 && env.happens(Topic::Freed, &[havoc.event, self.id.into()], None);
