@@ -8,8 +8,9 @@ use super::record::Compilers;
 use super::sharded_run::{Job, OpenedModule, Subject};
 use super::triage::{masked, reproduce};
 use super::trusted::chain::{self, Chain};
+use super::trusted::changes;
+use super::trusted::loading::{self, Loading};
 use super::trusted::whole_module::with_whole_module;
-use super::trusted::{changes, loading};
 use super::{BuildError, Checker, Record, digest};
 use crate::frontend::input::{self, Case, InputError, Module};
 use crate::proof;
@@ -82,6 +83,12 @@ fn units_of(file: String, origin: Origin, pipeline: Option<&str>) -> Vec<Unit> {
         run,
     };
     runs.into_iter().map(unit).collect()
+}
+
+/// A module's text, if it is not bitcode that rungs cannot read.
+fn text_of(file: &str, content: &[u8]) -> Option<String> {
+    let of_bitcode = || Some(Module::parse(file, content).ok()?.text().to_string());
+    input::text_of(file, content).ok()?.or_else(of_bitcode)
 }
 
 impl Opt {
@@ -165,15 +172,20 @@ impl Opt {
             }
             Err(error) => return Err(error),
         };
-        let misread = self
-            .program
-            .is_external()
-            .then(|| loading::if_misread(file, content, &listing, &flags));
-        let listing = misread.flatten().unwrap_or_else(|| {
+        let loading = match self.program.is_external() {
+            true => loading::check(text_of(file, content).as_deref(), &listing, &flags),
+            false => Loading::Faithful,
+        };
+        if matches!(loading, Loading::Unchecked) {
+            unhonoured.push(Unhonoured::UncheckedReading);
+        }
+        let listing = if let Loading::Misread(original) = loading {
+            original
+        } else {
             // Loading has added these features to each function. Adding them again would change it.
             flags.retain(|flag| !flag.starts_with("-mattr=") && flag != "-mcpu=native");
             listing
-        });
+        };
         let mut optimiser = None;
         if let Some(pipeline) = pipeline {
             // A misspelt pipeline fails even on an empty module. The `target` lines stay in it,

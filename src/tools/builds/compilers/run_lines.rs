@@ -44,6 +44,11 @@ pub enum Unhonoured {
     Refused(String),
     #[error("`-{0}` makes library functions unknown, and rungs would take them to be known")]
     HidesLibrary(String),
+    #[error(
+        "only that opt can read the file, so rungs cannot tell that it has read it right; \
+         give the text that it prints instead"
+    )]
+    UncheckedReading,
     /// `message` is the optimiser's.
     #[error("the optimiser objects to `{arguments}`: {message}")]
     Rejected { arguments: String, message: String },
