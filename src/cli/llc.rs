@@ -73,7 +73,7 @@ impl Llc {
                 .filter_map(|(flag, value)| Some(format!("{flag}={}", value?))),
         );
         if self.global_isel {
-            flags.extend(["-global-isel", llc::FALL_BACK].map(String::from));
+            flags.extend(["-global-isel", llc::GLOBAL_ISEL_FALLBACK].map(String::from));
         }
         let mut llc = llc::Llc::new(self.llc.as_deref(), [flags, self.flags].concat())?;
         llc.time_limit = self.run.compile_timeout;

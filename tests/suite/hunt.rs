@@ -196,6 +196,19 @@ fn shards_and_a_resumed_run_check_the_same_mutants() {
         "{shorter} --shard 1/2 -o s.jsonl > /dev/null; rungs merge --allow unknown s.jsonl 2.jsonl"
     ));
     assert_eq!(mixed.status, 2, "{}", mixed.err);
+    // Its one round leaves two of these three shards empty.
+    let shards = |name: &str, seed: u8| {
+        let hunt = format!("{shorter} --seed {seed} --shard $k/3 -o {name}$k.jsonl");
+        desk.run(&format!("for k in 1 2 3; do {hunt}; done"));
+    };
+    shards("own", 0);
+    shards("other", 1);
+    for (empty, status) in [("own", 0), ("other", 2)] {
+        let files =
+            format!("$(grep -L empty_shard own?.jsonl) $(grep -l empty_shard {empty}?.jsonl)");
+        let ran = desk.run(&format!("rungs merge --allow unknown {files}"));
+        assert_eq!(ran.status, status, "{}", ran.err);
+    }
     assert_ne!(results(&format!("{HUNT} --seed 1 --format json")), whole);
 }
 

@@ -24,6 +24,7 @@ pub struct Job {
     pub fault: Option<u64>,
 }
 
+#[derive(Default)]
 pub struct OpenedModule<State> {
     /// What the checks of its functions share.
     pub state: State,

@@ -12,7 +12,7 @@ use crate::rung::evidence::{Outcome, Rung};
 use crate::runtime::workers::{Loss, Work};
 use crate::search;
 use crate::tools::artifacts;
-use crate::tools::builds::compilers::llc::{FALL_BACK, Llc};
+use crate::tools::builds::compilers::llc::{GLOBAL_ISEL_FALLBACK, Llc};
 use crate::tools::builds::triage::reproduce_llc;
 use crate::tools::builds::{Checker, digest};
 use fastrand::Rng;
@@ -80,7 +80,7 @@ impl Work for Campaign {
         llc.time_limit = LONGEST_BATCH;
         llc.flags = SETTINGS[unit % SETTINGS.len()]
             .split(' ')
-            .chain([FALL_BACK])
+            .chain([GLOBAL_ISEL_FALLBACK])
             .map(String::from)
             .collect();
         let numbers = Vec::from_iter((unit as u64 * BATCH..self.count).take(BATCH as usize));

@@ -11,7 +11,7 @@ use std::time::Duration;
 
 /// Leaves a function that GlobalISel cannot select to SelectionDAG, with a warning. Otherwise `llc`
 /// would lose the whole module.
-pub const FALL_BACK: &str = "-global-isel-abort=2";
+pub const GLOBAL_ISEL_FALLBACK: &str = "-global-isel-abort=2";
 
 #[derive(Clone, Debug, Hash)]
 pub struct Llc {
@@ -75,8 +75,8 @@ impl Llc {
         Ok(self.run(file, module)?.stdout)
     }
 
-    /// Compiles a module, and names the functions for which [`FALL_BACK`] was needed.
-    pub fn unselected_functions(
+    /// Compiles a module, and names the functions for which [`GLOBAL_ISEL_FALLBACK`] was needed.
+    pub fn compile_and_list_fallbacks(
         &self,
         file: &str,
         module: &str,

@@ -60,8 +60,19 @@ fn kinds(function: &str) -> BTreeSet<String> {
         .collect()
 }
 
-/// The kinds of line that the compiler has removed, and those that it has added.
-type Change = [BTreeSet<String>; 2];
+/// The kinds of line that the compiler has removed from a function, and those that it has added.
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Change {
+    removed: BTreeSet<String>,
+    added: BTreeSet<String>,
+}
+
+/// What a round has bred.
+pub struct Brood {
+    /// The mutants to check, if there are any.
+    pub module: Option<String>,
+    pub failure: Option<FailingModule>,
+}
 
 pub struct Breeder<'n> {
     /// All of the module that the mutants need.
@@ -146,8 +157,8 @@ impl<'n> Breeder<'n> {
         )
     }
 
-    /// `None` for a mutant that the compiler leaves alone or fails on. A crash costs the others
-    /// nothing, but a hang ends the round, since each costs the whole time limit.
+    /// `None` for a mutant that the compiler leaves alone, cannot select or fails on. A crash costs
+    /// the others nothing, but a hang ends the round, since each costs the whole time limit.
     fn changes(&mut self, mutants: &[String]) -> Vec<Option<Change>> {
         if mutants.is_empty() || self.has_hung() {
             return vec![None; mutants.len()];
@@ -172,24 +183,33 @@ impl<'n> Breeder<'n> {
         };
         // An edit's own spelling must not count as a change.
         let before = llvm::nameless_listing(&module).unwrap_or_default();
-        let (after, unselected) = match result {
-            Compiled::Ir(text) => (
-                llvm::nameless_listing(&text).unwrap_or_default(),
-                Vec::new(),
-            ),
-            Compiled::Code { unselected } => (String::new(), unselected),
+        let function_in = |module: &str, name: &String| {
+            let function = items(module).find(|item| name_of(item) == Some(name));
+            function.unwrap_or_default().to_string()
         };
-        let change = |name: &String| {
-            let function_in = |module| {
-                items(module)
-                    .find(|item| name_of(item) == Some(name))
-                    .unwrap_or_default()
-            };
-            let [old, new] = [function_in(&before), function_in(&after)];
-            (old != new && !unselected.contains(name))
-                .then(|| [&kinds(old) - &kinds(new), &kinds(new) - &kinds(old)])
-        };
-        names.iter().map(change).collect()
+        match result {
+            Compiled::Ir(text) => {
+                let after = llvm::nameless_listing(&text).unwrap_or_default();
+                let change = |name: &String| {
+                    let [old, new] = [&before, &after].map(|module| function_in(module, name));
+                    (old != new).then(|| Change {
+                        removed: &kinds(&old) - &kinds(&new),
+                        added: &kinds(&new) - &kinds(&old),
+                    })
+                };
+                names.iter().map(change).collect()
+            }
+            // A back end replaces every instruction, so what is new is a new set of those.
+            Compiled::Code { unselected } => {
+                let change = |name: &String| {
+                    (!unselected.contains(name)).then(|| Change {
+                        removed: kinds(&function_in(&before, name)),
+                        added: BTreeSet::new(),
+                    })
+                };
+                names.iter().map(change).collect()
+            }
+        }
     }
 
     /// Whether rungs models the mutant, and soon finds an input on which it is defined. Many edits
@@ -224,10 +244,9 @@ impl<'n> Breeder<'n> {
         mutants.take(GENERATION_SIZE).collect()
     }
 
-    /// A module of up to `count` mutants that the compiler changes, if there are any: those that it
-    /// changes in a new way first, and those that may never be defined last. With it comes one on
-    /// which the compiler fails.
-    pub fn breed(mut self, count: usize, rng: &mut Rng) -> (Option<String>, Option<FailingModule>) {
+    /// Chooses up to `count` mutants that the compiler changes: those that it changes in a new way
+    /// first, and those that may never be defined last.
+    pub fn breed(mut self, count: usize, rng: &mut Rng) -> Brood {
         let mut parents = vec![self.parent.clone()];
         let mut tried = FxHashSet::from_iter(parents.clone());
         let mut known: FxHashSet<Change> = self.changes(&parents).into_iter().flatten().collect();
@@ -261,7 +280,10 @@ impl<'n> Breeder<'n> {
         chosen.extend(last_resort);
         chosen.truncate(count);
         let module = (!chosen.is_empty()).then(|| self.module_of(&chosen).module);
-        (module, self.failure)
+        Brood {
+            module,
+            failure: self.failure,
+        }
     }
 }
 
@@ -284,7 +306,7 @@ mod tests {
         for seed in 0..5 {
             let mut rng = Rng::with_seed(seed);
             let breeder = Breeder::new(listing, listing, &compile).unwrap();
-            let bred = breeder.breed(30, &mut rng).0.unwrap();
+            let bred = breeder.breed(30, &mut rng).module.unwrap();
             let mutants: Vec<&str> = items(&bred).collect();
             assert_eq!(mutants.len(), 30);
             assert!(

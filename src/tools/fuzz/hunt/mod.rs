@@ -113,13 +113,14 @@ impl Subject for Hunt {
     const SHARDS_BY_MODULE: bool = true;
 
     fn modules(&self) -> Vec<String> {
-        // A file that `count` does not reach has a round without mutants, which reports bad input.
-        let rounds = match self.files.len() {
-            0 => 0,
-            files => files.max(self.rounds()),
-        };
-        (0..rounds)
-            .map(|round| format!("{} (round {round})", self.file_of(round).0))
+        if self.files.is_empty() {
+            return Vec::new();
+        }
+        let rounds = (0..self.rounds()).map(|it| format!("{} (round {it})", self.file_of(it).0));
+        // These are only parsed, so that bad input is reported whatever the count.
+        let unreached = self.files.iter().skip(self.rounds());
+        rounds
+            .chain(unreached.map(|(name, _)| name.clone()))
             .collect()
     }
 
@@ -140,11 +141,11 @@ impl Subject for Hunt {
     fn open(&self, round: usize) -> Result<OpenedModule<Round>, BuildError> {
         let (file, origin) = self.file_of(round);
         let content = origin.clean_content()?;
-        let left = self.count.saturating_sub(round as u64 * MUTANTS_PER_ROUND);
-        if left == 0 {
+        if round >= self.rounds() {
             Module::parse(file, &content)?;
-            return Ok(Round::empty());
+            return Ok(OpenedModule::default());
         }
+        let left = self.count - round as u64 * MUTANTS_PER_ROUND;
         let input = RoundInput {
             file,
             content: &content,

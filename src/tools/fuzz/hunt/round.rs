@@ -1,6 +1,6 @@
 //! One round of a hunt: breeds the mutants of a function, and opens them as `opt` or `llc` would.
 
-use super::breeding::{Breeder, Compile, Compiled, FailingModule};
+use super::breeding::{Breeder, Brood, Compile, Compiled, FailingModule};
 use super::{BackEnd, Passes};
 use crate::frontend::input::items::{items, name_of};
 use crate::frontend::input::{self, Case};
@@ -8,12 +8,12 @@ use crate::frontend::llvm;
 use crate::frontend::pattern::pattern;
 use crate::ir::quoted;
 use crate::proof::{self, verdict::Verdict};
-use crate::tools::builds::compilers::llc::FALL_BACK;
+use crate::tools::builds::compilers::llc::GLOBAL_ISEL_FALLBACK;
 use crate::tools::builds::compilers::{llc_lines, run_lines};
 use crate::tools::builds::diff::{self, Diff};
 use crate::tools::builds::opt::{Opt, Pipeline};
 use crate::tools::builds::origin::Origin;
-use crate::tools::builds::record::{Compilers, Reproduction};
+use crate::tools::builds::record::Reproduction;
 use crate::tools::builds::sharded_run::{Job, OpenedModule, Subject};
 use crate::tools::builds::{BuildError, Checker, Record, digest, units};
 use fastrand::Rng;
@@ -51,6 +51,7 @@ enum Opened {
     BackEnd(Diff, diff::Opened),
 }
 
+#[derive(Default)]
 pub struct Round {
     /// `None` if the compiler changes no mutant.
     opened: Option<Opened>,
@@ -111,8 +112,8 @@ impl RoundInput<'_> {
             file,
             function: name_of(function).unwrap_or_default().into(),
         })?;
-        let (module, failure) = breeder.breed(self.count, &mut self.rng);
-        let mut round = Round::empty();
+        let Brood { module, failure } = breeder.breed(self.count, &mut self.rng);
+        let mut round = OpenedModule::<Round>::default();
         round.digest = digest(
             &failure
                 .as_ref()
@@ -208,11 +209,11 @@ impl RoundInput<'_> {
                 .into();
         }
         if has_flag("global-isel") {
-            // Where GlobalISel gives up on a mutant, that is no crash.
-            llc.flags.push(FALL_BACK.into());
+            // This overrides a test's own choice, since a mutant that falls back is then dropped.
+            llc.flags.push(GLOBAL_ISEL_FALLBACK.into());
         }
         let compile = |module: &str| {
-            let unselected = llc.unselected_functions(file, module)?;
+            let unselected = llc.compile_and_list_fallbacks(file, module)?;
             Ok(Compiled::Code { unselected })
         };
         self.round(module.as_bytes(), (&compile, llc.words()), |module| {
@@ -229,18 +230,6 @@ impl RoundInput<'_> {
 }
 
 impl Round {
-    pub fn empty() -> OpenedModule<Round> {
-        OpenedModule {
-            state: Round {
-                opened: None,
-                failed: None,
-            },
-            digest: 0,
-            compilers: Compilers::default(),
-            jobs: Vec::new(),
-        }
-    }
-
     pub fn check(&self, job: &Job, checker: &Checker) -> Result<Record, BuildError> {
         match (&self.failed, &self.opened) {
             (Some(failed), _) if job.case.name == FAILED => Ok(failed.clone()),
