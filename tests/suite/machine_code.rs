@@ -251,6 +251,21 @@ fn a_damaged_or_foreign_object_costs_no_other_result() {
 }
 
 #[test]
+fn a_library_function_gives_machine_code_no_poison() {
+    // For the least `%x` the IR divides poison, and the code whatever `abs` has returned.
+    let module = "declare i32 @abs(i32)\ndefine i32 @f(i32 noundef %x) {\n  \
+        %a = call i32 @abs(i32 %x)\n  %r = sdiv i32 %a, %x\n  ret i32 %r\n}\n";
+    let desk = Desk::new()
+        .with("f.ll", module)
+        .with_program("wrong-llc", "sed 's/= sdiv/= udiv/' | llc-22 \"$@\"");
+    for (llc, status) in [("llc-22", 0), ("./wrong-llc", 1)] {
+        let flags = format!("--llc {llc} -mtriple=aarch64-linux-gnu {BUDGET}");
+        let ran = desk.run(&format!("rungs llc f.ll {flags}"));
+        assert_eq!(ran.status, status, "{}{}", ran.out, ran.err);
+    }
+}
+
+#[test]
 fn llc_is_checked_with_its_flags_and_a_wrong_one_gets_a_report() {
     let desk = Desk::new()
         .with("f.ll", ADD)

@@ -72,6 +72,7 @@ impl Bodies {
                 "$first",
                 &first.map(ToString::to_string).unwrap_or_default(),
             )
+            .replace("$has_poison", &(!function.is_machine_code()).to_string())
             .replace("$plain", unchecked_name(name));
         let body = self
             .by_text

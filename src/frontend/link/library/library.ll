@@ -2,6 +2,7 @@
 ;
 ; $size is size_t, $result is the call's type, and $self is a name that no user's function has. $plain is the function
 ; that a _chk form checks. A line that starts with $fact holds of every run, so the source has it and the target need not.
+; $has_poison is false where the caller is machine code, whose registers hold no poison.
 ;
 ; A function that calls itself is followed a few times. The call that is then left is one of an unknown function that
 ; only reads, and it stands for the rest of a string of any length. So functions that agree are written with one helper.
@@ -282,7 +283,7 @@ define ptr @f(ptr noundef %to, ptr noundef %from) {
 
 ;; abs labs llabs
 define $result @f($result %x) {
-  %absolute = call $result @llvm.abs($result %x, i1 true)
+  %absolute = call $result @llvm.abs($result %x, i1 $has_poison)
   ret $result %absolute
 }
 
