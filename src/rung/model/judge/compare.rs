@@ -52,7 +52,7 @@ pub fn compare(env: &SharedEnvironment<'_>, src_run: &Run, tgt_run: &Run) -> Opt
     } else {
         comparison.exclusions_differ()
             || comparison.allocations_may_be_mismatched()
-            || comparison.has_global_at_null()
+            || comparison.has_variable_at_null()
     };
     let rests_on_atomic = tgt.has_atomic || src.has_atomic && !is_target_undefined;
     let is_approximate = src.is_approximate || tgt.is_approximate || env.is_inconsistent();
@@ -70,9 +70,10 @@ impl Comparison<'_, '_> {
         events.any(|(src, tgt)| src.excluded != tgt.excluded)
     }
 
-    /// Where null is valid the LangRef lets a global lie there, but LLVM takes none to.
-    fn has_global_at_null(&self) -> bool {
-        let is_at_null = |(object, placement): (ObjectId, Placement)| {
+    /// Where null is valid the LangRef lets a global or an `alloca` lie there, but LLVM takes none
+    /// to.
+    fn has_variable_at_null(&self) -> bool {
+        let is_global_at_null = |(object, placement): (ObjectId, Placement)| {
             placement.range.start == 0
                 && self
                     .env
@@ -80,8 +81,13 @@ impl Comparison<'_, '_> {
                     .global(object)
                     .is_some_and(|it| !it.may_be_null)
         };
+        let mut allocations = [self.src, self.tgt]
+            .into_iter()
+            .flat_map(|run| run.final_memory.changed_objects())
+            .filter_map(Object::allocation);
         self.env.pair.source.platform.is_null_valid
-            && self.env.placements().into_iter().any(is_at_null)
+            && (self.env.placements().into_iter().any(is_global_at_null)
+                || allocations.any(|it| it.range.start == 0))
     }
 
     /// Which allocations match is a guess. Two that were not matched may really be the same one,
