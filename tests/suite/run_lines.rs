@@ -273,3 +273,45 @@ fn flags_from_the_command_line_override_those_of_a_test_and_are_data_too() {
         );
     }
 }
+
+/// Fills bytes 6 to 8, and then 3 to 5. `inbounds nuw` shows that none of their addresses wraps.
+const ROWS: &str = "\
+define void @f(ptr noundef %p) {
+entry:
+  br label %row
+row:
+  %r = phi i32 [ 0, %entry ], [ %r.next, %latch ]
+  br label %cell
+cell:
+  %c = phi i32 [ 0, %row ], [ %c.next, %cell ]
+  %back = sub i32 2, %r
+  %start = mul nuw nsw i32 %back, 3
+  %index = add nuw nsw i32 %start, %c
+  %offset = zext i32 %index to i64
+  %at = getelementptr inbounds nuw i8, ptr %p, i64 %offset
+  store i8 1, ptr %at
+  %c.next = add nuw nsw i32 %c, 1
+  %more = icmp ult i32 %c, 2
+  br i1 %more, label %cell, label %latch
+latch:
+  %r.next = add nuw nsw i32 %r, 1
+  %again = icmp eq i32 %r, 0
+  br i1 %again, label %row, label %exit
+exit:
+  ret void
+}
+";
+
+#[test]
+fn a_pass_may_use_a_fact_that_an_earlier_one_has_dropped() {
+    // The inner loop becomes a `memset` without those flags, and then the outer one uses the `nuw`.
+    let script = "opt-22 \"$@\" 2> err.$$ | sed 's/i8 1, i64 6/i8 1, i64 5/'\n\
+        sed 's/i8 1, i64 6/i8 1, i64 5/' err.$$ >&2";
+    let desk = Desk::new().with("t.ll", ROWS).with_program("opt", script);
+    for (opt, status) in [("opt-22", 0), ("./opt", 1)] {
+        let ran = desk.run(&format!(
+            "rungs opt t.ll -p loop-idiom --opt {opt} --budget 3000000"
+        ));
+        assert_eq!(ran.status, status, "{}{}", ran.out, ran.err);
+    }
+}

@@ -319,7 +319,7 @@ impl Pipeline {
         checker: &Checker,
     ) -> Result<Record, BuildError> {
         let result = self.result.as_deref();
-        let changes =
+        let mut changes =
             match changes::follow(optimiser, &self.listing, result, case.name(), &case.file) {
                 Err(error @ BuildError::Unfindable { .. }) => {
                     return Ok(
@@ -341,30 +341,34 @@ impl Pipeline {
         let is_out_of_time =
             |_: &Record| checker.options.budget.is_none() && start.elapsed() > time;
         let has_result = |name: &str| self.functions.contains(name);
-        let Chain {
-            mut record,
-            first_refuted,
-        } = chain::check_all(
-            before_any_pass.into(),
-            &changes,
-            &has_result,
-            checker,
-            is_out_of_time,
-        )?;
-        record.report.rests_on.clone_from(&case.rests_on);
-        if let Some(change) = first_refuted {
-            let versions = change.versions(case.name(), &case.file)?;
-            let pair = versions.case(case.name()).and_then(Case::pair);
-            record.reproduction = pair.and_then(|pair| {
-                reproduce::reproduction(
-                    optimiser,
-                    &self.listing,
-                    change,
-                    (pair, &record.report),
-                    checker,
-                )
-            });
+        loop {
+            let start = before_any_pass.clone().into();
+            let Chain {
+                mut record,
+                first_refuted,
+            } = chain::check_all(start, &changes, &has_result, checker, is_out_of_time)?;
+            record.report.rests_on.clone_from(&case.rests_on);
+            if let Some(change) = first_refuted {
+                let versions = change.versions(case.name(), &case.file)?;
+                let pair = versions.case(case.name()).and_then(Case::pair);
+                record.reproduction = pair.and_then(|pair| {
+                    let found = (pair, &record.report);
+                    reproduce::reproduction(optimiser, &self.listing, change, found, checker)
+                });
+                // A pass that goes wrong alone has a bug, whatever the passes before it hide.
+                if record
+                    .reproduction
+                    .as_ref()
+                    .is_some_and(|it| it.input.is_some())
+                    && !is_out_of_time(&record)
+                    && let Some(fewer) =
+                        chain::bridging(&changes, change, case, &has_result, checker)
+                {
+                    changes = fewer;
+                    continue;
+                }
+            }
+            return Ok(masked::with_masked_findings(record, checker));
         }
-        Ok(masked::with_masked_findings(record, checker))
     }
 }

@@ -8,6 +8,7 @@ use crate::proof;
 use crate::proof::verdict::{Limit, Report, Verdict};
 use crate::tools::builds::record::Steps;
 use crate::tools::builds::{BuildError, Category, Record};
+use std::collections::BTreeSet;
 
 /// The passes that change a local function according to what they see in its callers.
 const PASSES_THAT_USE_CALLERS: [&str; 5] = [
@@ -95,6 +96,32 @@ fn check_change(
     }
     record.pass = Some(change.pass.clone());
     Ok(record)
+}
+
+/// The same changes, with `refuted` and some before it joined into one that is proved, if any is.
+///
+/// LLVM keeps analyses from one pass to the next. So a pass may rightly use a fact that an earlier
+/// one has dropped from the IR, and then go wrong only against what it was given.
+pub fn bridging(
+    changes: &[Change],
+    refuted: &Change,
+    case: &Case,
+    has_result: HasResult<'_>,
+    checker: &Checker,
+) -> Option<Vec<Change>> {
+    let last = changes.iter().position(|it| std::ptr::eq(it, refuted))?;
+    let firsts = BTreeSet::from([last.checked_sub(1)?, 0]);
+    firsts.into_iter().rev().find_map(|first| {
+        let joined = Change {
+            before: changes[first].before.clone(),
+            is_indirect: changes[first..=last].iter().all(|it| it.is_indirect),
+            ..refuted.clone()
+        };
+        let link = check_change(&joined, case.name(), &case.file, has_result, checker).ok()?;
+        link.category
+            .passes()
+            .then(|| [&changes[..first], &[joined], &changes[last + 1..]].concat())
+    })
 }
 
 /// The proof for a function whose text, with that of all it names, has not changed.

@@ -19,6 +19,7 @@ const LAST_PASS: &str = "the last pass";
 pub const WHOLE_MODULE: &str = "the run on the whole module";
 
 /// A module before and after a pass that has changed the function, or something that it relies on.
+#[derive(Clone)]
 pub struct Change {
     pub pass: String,
     /// The change is not to the function itself, but to a callee or to the module around it.
