@@ -82,6 +82,7 @@ fn receive(
     let stored_triage = triage_of(&record);
     // The last record of an earlier start need not be the last of this one.
     let was_last = record.run_size.take().is_some();
+    record.modules_digest = None;
     sink.add(&mut record, expected)?;
     if is_fresh || was_last || triage_of(&record) != stored_triage {
         journal.append(&record)?;
@@ -210,7 +211,7 @@ impl LongRun {
             sink.close("interrupted; ")?;
             return Ok(status_of(ended, []));
         }
-        journal.finish()?;
+        journal.finish(&work.modules)?;
         sink.mark_complete();
         // One of several shards may rightly lack a named function, or have none at all.
         if self.shard.is_none_or(|shard| shard.of == 1) {

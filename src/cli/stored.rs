@@ -47,6 +47,7 @@ impl Merge {
             if mismatches.is_empty() {
                 record.shard = None;
                 record.run_size = None;
+                record.modules_digest = None;
             }
             sink.add(&mut record, 0)?;
         }

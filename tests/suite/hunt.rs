@@ -209,6 +209,23 @@ fn shards_and_a_resumed_run_check_the_same_mutants() {
         let ran = desk.run(&format!("rungs merge --allow unknown {files}"));
         assert_eq!(ran.status, status, "{}", ran.err);
     }
+    // The same command, before and after a file is added to its folder.
+    let sharded = |k: u8| format!("rungs opt tests --shard {k}/2 -o {k}.out > /dev/null");
+    let (first, second) = (sharded(1), sharded(2));
+    desk.run(&format!(
+        "mkdir tests; cp t.ll tests; {first}; cp t.ll tests/u.ll; {second}"
+    ));
+    let stale = desk.run("rungs merge 1.out 2.out");
+    assert!(
+        stale.status == 2 && stale.err.contains("the same modules"),
+        "{}",
+        stale.err
+    );
+    assert_eq!(
+        desk.run(&format!("{first}; rungs merge 1.out 2.out"))
+            .status,
+        0
+    );
     assert_ne!(results(&format!("{HUNT} --seed 1 --format json")), whole);
 }
 

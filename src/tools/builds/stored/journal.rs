@@ -2,7 +2,7 @@
 
 use super::reader::{EmptyShard, ResultReader, Span, StoreError, io_error, unfinished_marker};
 use crate::tools::builds::shard::Shard;
-use crate::tools::builds::{Category, Record, build_digest};
+use crate::tools::builds::{Category, Record, build_digest, digest};
 use rustc_hash::FxHashMap;
 use std::{fs::File, io::Write, path::Path};
 
@@ -18,8 +18,9 @@ pub struct Journal {
     pub has_stale_results: bool,
     /// The lines that make up the results of this run, in order.
     kept: Vec<Span>,
-    /// What the file holds in the end, if the run is a shard and has no records.
-    if_empty: Option<EmptyShard>,
+    /// The digest of the options.
+    run: String,
+    shard: Option<Shard>,
     /// Deletes a temporary file when the run ends.
     scratch: Option<tempfile::TempPath>,
 }
@@ -79,11 +80,8 @@ impl Journal {
             earlier,
             has_stale_results,
             kept: Vec::new(),
-            if_empty: shard.map(|empty_shard| EmptyShard {
-                empty_shard,
-                run_digest: run.into(),
-                build_digest: build,
-            }),
+            run: run.into(),
+            shard,
             scratch,
         })
     }
@@ -120,13 +118,14 @@ impl Journal {
 
     /// Writes the last record again with the number of records, so that a truncated copy of the
     /// file can be recognised.
-    fn write_run_size(&mut self) -> Result<(), StoreError> {
+    fn write_run_size(&mut self, modules_digest: Option<String>) -> Result<(), StoreError> {
         let run_size = Some(self.kept.len());
         let Some(last) = self.kept.pop() else {
             return Ok(());
         };
         let record = Record {
             run_size,
+            modules_digest,
             ..self.reader.record(last)?
         };
         if last.start + last.length as u64 == self.end {
@@ -163,14 +162,21 @@ impl Journal {
 
     /// Leaves only this run's records in the file, which drops those for inputs that have changed
     /// since an earlier start.
-    pub fn finish(&mut self) -> Result<(), StoreError> {
-        self.write_run_size()?;
+    pub fn finish(&mut self, modules: &[String]) -> Result<(), StoreError> {
+        let modules_digest = format!("{:032x}", digest(&modules));
+        self.write_run_size(self.shard.map(|_| modules_digest.clone()))?;
         let path = &self.reader.path;
         let kept_bytes: u64 = self.kept.iter().map(|span| span.length as u64).sum();
         if kept_bytes != self.end {
             self.rewrite()?;
         }
-        if let Some(shard) = self.if_empty.as_ref().filter(|_| self.kept.is_empty()) {
+        if let Some(empty_shard) = self.shard.filter(|_| self.kept.is_empty()) {
+            let shard = &EmptyShard {
+                empty_shard,
+                run_digest: self.run.clone(),
+                build_digest: build_digest(),
+                modules_digest,
+            };
             let line =
                 serde_json::to_string(shard).map_err(|error| io_error(path)(error.into()))?;
             std::fs::write(path, line + "\n").map_err(io_error(path))?;

@@ -3,7 +3,7 @@
 use super::reader::{EmptyShard, ResultReader, Span, StoreError, io_error, parse};
 use crate::tools::builds::record::Identity;
 use crate::tools::builds::shard::Shard;
-use crate::tools::builds::{Record, build_digest, digest};
+use crate::tools::builds::{Record, digest};
 use rustc_hash::FxHashSet;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
@@ -57,8 +57,9 @@ pub struct Coverage {
     /// The digest of the options, with the number of shards.
     runs: BTreeSet<(String, Option<u32>)>,
     builds: BTreeSet<String>,
-    /// Earlier releases stored a shard without results as a blank line, so beside their records
-    /// each of these files accounts for one absent shard. A file of no bytes does not.
+    module_lists: BTreeSet<String>,
+    /// Releases without `modules_digest` stored a shard without results as a blank line, so beside
+    /// their records each of these files accounts for one absent shard. A file of no bytes does not.
     blank_files: BTreeSet<PathBuf>,
 }
 
@@ -69,6 +70,7 @@ impl Coverage {
         coverage.lines += 1;
         coverage.run_size = coverage.run_size.max(record.run_size);
         self.builds.insert(record.build);
+        self.module_lists.extend(record.modules_digest);
         self.runs
             .insert((record.run, record.shard.map(|shard| shard.of)));
         if !record.report.name.is_empty() {
@@ -85,6 +87,7 @@ impl Coverage {
         let coverage = self.shards.entry(Some(shard)).or_default();
         coverage.run_size.get_or_insert(0);
         self.builds.insert(line.build_digest);
+        self.module_lists.insert(line.modules_digest);
         self.runs.insert((line.run_digest, Some(shard.of)));
     }
 
@@ -98,10 +101,10 @@ impl Coverage {
             .map_or(0, |shard| shard.of);
         let all = (1..=of).map(|number| Shard { number, of });
         let mut absent = all.filter(|shard| !self.shards.contains_key(&Some(*shard)));
-        let excused = if self.builds.contains(&build_digest()) {
-            0
-        } else {
+        let excused = if self.module_lists.is_empty() {
             self.blank_files.len()
+        } else {
+            0
         };
         if let Some(shard) = absent.nth(excused) {
             return Some(Mismatch::MissingShard(shard));
@@ -139,6 +142,8 @@ impl Coverage {
         let mut mismatches = Vec::from_iter(self.gap());
         if let Some(module) = self.modules.values().find(|module| module.inputs.len() > 1) {
             mismatches.push(Mismatch::Inputs(module.file.clone()));
+        } else if self.module_lists.len() > 1 {
+            mismatches.push(Mismatch::Inputs("modules".into()));
         }
         mismatches
     }

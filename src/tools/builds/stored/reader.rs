@@ -45,6 +45,7 @@ pub struct EmptyShard {
     pub empty_shard: Shard,
     pub run_digest: String,
     pub build_digest: String,
+    pub modules_digest: String,
 }
 
 /// Where a line lies in its file.

@@ -141,6 +141,9 @@ pub struct Record {
     /// How many records the run or the shard has. Only the last record of a finished run says so.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub run_size: Option<usize>,
+    /// Beside the `run_size` of a shard: a digest of the names of the modules of all shards.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub modules_digest: Option<String>,
     /// A digest of the options of the run.
     #[serde(rename = "run_digest")]
     pub run: String,
@@ -184,6 +187,7 @@ impl From<Report> for Record {
             shard: None,
             module_size: 1,
             run_size: None,
+            modules_digest: None,
             run: String::new(),
             input: String::new(),
             build: String::new(),
