@@ -233,7 +233,7 @@ impl Interpreter<'_> {
             return Err(Halt::CUT);
         }
         self.work(4 * length as usize)?;
-        self.approximate_if_reads_padding(from, length);
+        self.approximate_if_reads_padding(from, length, None);
         Ok((0..length)
             .map(|offset| self.read_byte(advanced(from, offset), Byte::random))
             .collect())

@@ -78,9 +78,7 @@ impl Interpreter<'_> {
             .map(|(offset, byte)| self.read_byte(advanced(from, offset), |_| byte))
             .collect();
         self.work(4 * bytes.len())?;
-        if piece.bits().is_multiple_of(u8::BITS) {
-            self.approximate_if_reads_padding(from, piece.size());
-        }
+        self.approximate_if_reads_padding(from, piece.size(), self.padded_byte(from, piece));
         if bytes.iter().all(|byte| *byte == Byte::Undef) {
             return Ok(self.undef_piece(piece));
         }
@@ -165,31 +163,42 @@ impl Interpreter<'_> {
         }
     }
 
+    /// The byte of a piece at `start` that has padding, with the mask of that.
+    fn padded_byte(&self, start: Pointer, piece: &Piece<'_>) -> Option<(Pointer, u8)> {
+        let used = piece.bits() % u8::BITS;
+        let is_big_endian = self.function.platform.big_endian;
+        let offset = || if is_big_endian { 0 } else { piece.size() - 1 };
+        (used != 0).then(|| (advanced(start, offset()), u8::MAX << used))
+    }
+
     /// Records which bits of a store of the source are padding, which it may fill as it likes.
     pub(super) fn record_padding(&mut self, to: Pointer, piece: &Piece<'_>) {
-        let used = piece.bits() % u8::BITS;
-        if used == 0 || !self.is_source() {
+        let Some((byte, mask)) = self.padded_byte(to, piece).filter(|_| self.is_source()) else {
             return;
-        }
+        };
         // Compiled code pads with zeros, and those suffice to show any other difference.
         if !self.padding(piece).is_zero() {
             self.approximate();
         }
-        let is_big_endian = self.function.platform.big_endian;
-        let last = advanced(to, if is_big_endian { 0 } else { piece.size() - 1 });
-        self.heap_mut().mark_padding(last, u8::MAX << used);
+        self.heap_mut().mark_padding(byte, mask);
     }
 
-    /// A read of whole bytes shows their padding, of which the model has tried only one value.
-    pub(super) fn approximate_if_reads_padding(&mut self, from: Pointer, size: u64) {
+    /// A read shows any padding but its `own`, and the model has tried only one value of that.
+    pub(super) fn approximate_if_reads_padding(
+        &mut self,
+        from: Pointer,
+        size: u64,
+        own: Option<(Pointer, u8)>,
+    ) {
+        let own = own.map(|(byte, mask)| (byte.address, mask));
         let addresses = from.address..from.address.saturating_add(size);
+        let is_shown = |(address, mask): (&u64, &u8)| own != Some((*address, *mask));
         if self
             .heap()
             .object(from.object)
             .padding()
             .range(addresses)
-            .next()
-            .is_some()
+            .any(is_shown)
         {
             self.approximate();
         }
