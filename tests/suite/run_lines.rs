@@ -303,12 +303,12 @@ exit:
 ";
 
 #[test]
-fn a_pass_may_use_a_fact_that_an_earlier_one_has_dropped() {
+fn a_pass_that_uses_a_fact_which_an_earlier_one_has_dropped_is_not_refuted() {
     // The inner loop becomes a `memset` without those flags, and then the outer one uses the `nuw`.
     let script = "opt-22 \"$@\" 2> err.$$ | sed 's/i8 1, i64 6/i8 1, i64 5/'\n\
         sed 's/i8 1, i64 6/i8 1, i64 5/' err.$$ >&2";
     let desk = Desk::new().with("t.ll", ROWS).with_program("opt", script);
-    for (opt, status) in [("opt-22", 0), ("./opt", 1)] {
+    for (opt, status) in [("opt-22", 3), ("./opt", 1)] {
         let ran = desk.run(&format!(
             "rungs opt t.ll -p loop-idiom --opt {opt} --budget 3000000"
         ));

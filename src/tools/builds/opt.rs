@@ -14,7 +14,7 @@ use super::trusted::whole_module::with_whole_module;
 use super::{BuildError, Checker, Record, digest};
 use crate::frontend::input::{self, Case, InputError, Module};
 use crate::proof;
-use crate::proof::verdict::{Report, Verdict};
+use crate::proof::verdict::{Limit, Report, Verdict};
 use rustc_hash::FxHashSet;
 use std::path::Path;
 use std::rc::Rc;
@@ -341,6 +341,7 @@ impl Pipeline {
         let is_out_of_time =
             |_: &Record| checker.options.budget.is_none() && start.elapsed() > time;
         let has_result = |name: &str| self.functions.contains(name);
+        let mut bridged: Option<String> = None;
         loop {
             let start = before_any_pass.clone().into();
             let Chain {
@@ -361,12 +362,23 @@ impl Pipeline {
                     .as_ref()
                     .is_some_and(|it| it.input.is_some())
                     && !is_out_of_time(&record)
+                    && !reproduce::recurs_afresh(optimiser, change, case.name(), checker)
                     && let Some(fewer) =
                         chain::bridging(&changes, change, case, &has_result, checker)
                 {
+                    bridged.get_or_insert_with(|| change.pass.clone());
                     changes = fewer;
                     continue;
                 }
+            }
+            // The proof of a caller may rest on a version of the function that has been skipped.
+            if let Some(pass) = bridged.filter(|_| record.category.passes()) {
+                let reason = format!(
+                    "{pass} is wrong for the IR that it was given, but right together with the \
+                     passes before it, whose analyses it may have used"
+                );
+                record = record.undecided(Limit::Surroundings, reason);
+                (record.pass, record.steps) = (Some(pass), None);
             }
             return Ok(masked::with_masked_findings(record, checker));
         }

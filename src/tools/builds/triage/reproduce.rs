@@ -6,7 +6,7 @@ use crate::frontend::input::items::with_target_of;
 use crate::frontend::llvm;
 use crate::ir::{Function, Pair};
 use crate::proof::Options;
-use crate::proof::verdict::Report;
+use crate::proof::verdict::{Report, Verdict};
 use crate::search;
 use crate::tools::artifacts;
 use crate::tools::builds::Checker;
@@ -57,6 +57,26 @@ impl Miscompilation<'_> {
             is_alike(&report, self.report).then(|| (pair.clone(), report))
         })
     }
+}
+
+/// Whether the pass of `change` also miscompiles `function` in a new run that starts at its input.
+pub fn recurs_afresh(
+    optimiser: &Optimiser,
+    change: &Change,
+    function: &str,
+    checker: &Checker,
+) -> bool {
+    let is_refuted = |again: &Change| {
+        let versions = again.versions(function, function).ok();
+        let case = versions.as_ref().and_then(|it| it.case(function));
+        case.is_some_and(|case| checker.check(case).report.verdict == Verdict::Refuted)
+    };
+    let mut optimisers = guilty_pass::guesses(optimiser, &change.pass).chain([optimiser.clone()]);
+    optimisers.any(|optimiser| {
+        let changes = changes::follow(&optimiser, &change.before, None, function, function);
+        let mut of_pass = changes.iter().flatten().filter(|it| it.pass == change.pass);
+        of_pass.any(is_refuted)
+    })
 }
 
 /// `report` refutes `pair`, which is the function before and after `change`. That is one of the

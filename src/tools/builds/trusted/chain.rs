@@ -101,7 +101,8 @@ fn check_change(
 /// The same changes, with `refuted` and some before it joined into one that is proved, if any is.
 ///
 /// LLVM keeps analyses from one pass to the next. So a pass may rightly use a fact that an earlier
-/// one has dropped from the IR, and then go wrong only against what it was given.
+/// one has dropped from the IR, and then go wrong only against what it was given. The result
+/// is no proof for callers, which take each version of the function to refine the one before.
 pub fn bridging(
     changes: &[Change],
     refuted: &Change,

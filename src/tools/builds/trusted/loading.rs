@@ -99,25 +99,32 @@ fn normalised_items(module: &str, flags: &[String]) -> Option<Vec<String>> {
     )
 }
 
-/// The module's own `target` lines. `loaded` supplies one that it lacks, or that a flag replaces.
+/// The `target` lines that the flags or else the module state. `loaded` supplies one that neither
+/// does, and the normalised form of a flag's triple.
 fn target_lines(original: &str, loaded: &str, flags: &[String]) -> String {
     // LLVM upgrades a layout for the file's triple, before a flag replaces that.
     let upgraded = llvm::nameless_listing(&with_target_of(original, "")).unwrap_or_default();
-    let line_of = |(start, flag): (&str, &str)| {
-        let is_flag = |given: &String| split_flag(given).is_some_and(|(name, _)| name == flag);
+    let line_of = |start: &str, is_replaced: bool| {
         let line_in = |module: &str| {
             let line = module.lines().find(|line| line.starts_with(start))?;
             (!line.contains(r#""""#)).then(|| format!("{line}\n"))
         };
         let own = line_in(original).and(line_in(&upgraded));
-        let own = own.filter(|_| !flags.iter().any(is_flag));
-        own.or_else(|| line_in(loaded))
+        let line = own.filter(|_| !is_replaced).or_else(|| line_in(loaded));
+        line.unwrap_or_default()
     };
-    let kinds = [
-        ("target datalayout", "data-layout"),
-        ("target triple", "mtriple"),
-    ];
-    kinds.into_iter().filter_map(line_of).collect()
+    let given = |wanted: &str| {
+        let mut named = flags.iter().filter_map(|flag| split_flag(flag));
+        named
+            .rfind(|(name, _)| *name == wanted)?
+            .1
+            .filter(|value| !value.is_empty())
+    };
+    let layout = match given("data-layout") {
+        Some(layout) => format!("target datalayout = \"{layout}\"\n"),
+        None => line_of("target datalayout", false),
+    };
+    layout + &line_of("target triple", given("mtriple").is_some())
 }
 
 /// `loaded` is what the optimiser has printed under `flags` for `original`, which is `None` if it
@@ -229,6 +236,7 @@ mod tests {
         assert!(!is_faithful(&big, &module("E", "a b ", ""), "-mcpu=core2"));
         assert!(!is_faithful(&big, &little, "-mcpu=core2"));
         assert!(is_faithful(&big, &little, "-data-layout=e"));
+        assert!(!is_faithful(&big, &big, "-data-layout=e"));
         assert!(matches!(
             check(Some("no IR"), &big, &[]),
             Loading::Unchecked

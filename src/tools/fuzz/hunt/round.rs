@@ -113,12 +113,13 @@ impl RoundInput<'_> {
             function: name_of(function).unwrap_or_default().into(),
         })?;
         let Brood { module, failure } = breeder.breed(self.count, &mut self.rng);
-        let mut round = OpenedModule::<Round>::default();
-        round.digest = digest(
-            &failure
-                .as_ref()
-                .map(|it| (&it.module, it.error.to_string())),
-        );
+        let failed = failure
+            .as_ref()
+            .map(|it| (&it.module, it.error.to_string()));
+        let mut round = OpenedModule::<Round> {
+            digest: digest(&failed),
+            ..OpenedModule::default()
+        };
         if let Some(module) = module {
             let opened = open(module)?;
             round.jobs = opened.jobs;
